@@ -1,0 +1,98 @@
+"""The kinds of value that a policy holds, read as people type them."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Annotated, Any
+
+import pytimeparse2
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, PlainValidator
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+FOREVER = math.inf
+
+# Marks a policy field, in `Annotated`, on which every host must agree.
+FLEET_WIDE = "fleet-wide"
+
+
+class Settings(BaseModel):
+    """A part of the policy. Field names lack the `gpufleet_` prefix, and their docstrings are the reference."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, validate_default=True, coerce_numbers_to_str=True
+    )
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A suggestion to append to an error, or nothing when no known word is close."""
+    close = get_close_matches(word.lower(), list(known), n=1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def fold_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def listify(value: Any) -> Any:
+    """Read one item, or none, as a list."""
+    if value is None:
+        return []
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def parse_duration(value: object) -> float:
+    text = str(value).strip().lower()
+    # A bare number has no unit, and YAML reads an unquoted 1:30 as 90.
+    has_unit = text == "0" or (text[:1].isdigit() and text[-1].isalpha() and ":" not in text)
+    seconds = pytimeparse2.parse(text) if has_unit else None
+    if seconds is None:
+        raise ValueError("it is not a duration; write one such as 90s, 30m, 2h or 1h30m")
+    return float(seconds)
+
+
+def show_duration(seconds: float) -> str:
+    if seconds == FOREVER:
+        return "forever"
+    left, parts = round(seconds), []
+    for unit, size in (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1)):
+        count, left = divmod(left, size)
+        if count:
+            parts.append(f"{count}{unit}")
+    return "".join(parts) or "0s"
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A number of hosts, a share of the fleet, or the lower of both."""
+
+    count: int | None = None
+    percent: float | None = None
+
+    @classmethod
+    def parse(cls, value: object) -> "Limit":
+        parts = [re.fullmatch(r"(\d+)|(\d*\.?\d+) ?%", str(part).strip()) for part in listify(value)]
+        counts = [int(part[1]) for part in parts if part and part[1]]
+        percents = [float(part[2]) for part in parts if part and part[2]]
+        if not parts or not all(parts) or max(percents, default=0) > 100:
+            raise ValueError("it is not a limit; write a count (5), a share up to 100% (2%), or both ([2%, 5])")
+        return cls(min(counts, default=None), min(percents, default=None))
+
+    def of(self, hosts: int, at_least: int) -> int:
+        """The limit for a fleet of this size. `at_least` lifts a share, so that small fleets are not left at 0."""
+        bounds = [] if self.count is None else [self.count]
+        if self.percent is not None:
+            bounds.append(max(at_least, int(hosts * self.percent / 100)) if self.percent else 0)
+        return min(bounds)
+
+    def __str__(self) -> str:
+        share = None if self.percent is None else f"{self.percent:g}%"
+        return ", ".join(str(part) for part in (share, self.count) if part is not None)
+
+
+AnyCase = BeforeValidator(fold_case)
+OneOrMore = BeforeValidator(listify)
+Duration = Annotated[float, PlainValidator(parse_duration), PlainSerializer(show_duration)]
+HostLimit = Annotated[Limit, PlainValidator(Limit.parse), PlainSerializer(str)]
+Names = Annotated[tuple[str, ...], OneOrMore]
