@@ -43,6 +43,8 @@ class Workload:
     """For inference: enough other replicas are ready that this one is surplus."""
     leaving: bool = False
     """It was told to stop and has not yet gone."""
+    note: str = ""
+    """What its owner should know, such as a misspelt class, in words."""
 
 
 @dataclass(frozen=True, slots=True)

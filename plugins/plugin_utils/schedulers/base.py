@@ -1,9 +1,26 @@
 """What gpufleet needs from a scheduler. Methods act and report; the core decides when to call them."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..core.work import NodeView, Workload
+
+
+@dataclass(frozen=True, slots=True)
+class GpuNode:
+    """A node with GPUs, as an inventory needs it."""
+
+    name: str
+    address: str = ""
+    """Where SSH reaches it. Empty if the scheduler knows only its name."""
+    gpus: float = 0
+    """Physical GPUs."""
+    model: str = ""
+    pools: tuple[str, ...] = ()
+    """Its node pool, or its Slurm partitions."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """All its Kubernetes labels, or its Slurm features, each with an empty value."""
 
 
 class Scheduler(Protocol):
@@ -11,6 +28,9 @@ class Scheduler(Protocol):
 
     def survey(self, nodes: Collection[str]) -> dict[str, NodeView]:
         """A view of each node, in a number of requests that does not grow with each node."""
+
+    def gpu_nodes(self) -> list[GpuNode]:
+        """Every node that has GPUs, also one whose GPUs have all failed, sorted by name."""
 
     def block(self, reasons: Mapping[str, str]) -> dict[str, str]:
         """Close each node to new work, marked as ours. Return the nodes that failed, with the cause."""
