@@ -1,0 +1,58 @@
+"""Read a command's output as it comes, and give up on time even if the command cannot be killed."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Generator
+from contextlib import suppress
+from pathlib import Path
+
+_LINE_LIMIT = 1 << 20
+
+
+def stream(command: list[str], until: float, folder: str | None = None) -> Generator[bytes, None, None]:
+    """Yield its output. Raises TimeoutError at the monotonic time `until`, and ChildProcessError if it fails."""
+    name = Path(command[0]).name
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=folder,
+        env={**os.environ, "SYSTEMD_COLORS": "0", **({"TMPDIR": folder} if folder else {})},
+        start_new_session=True,
+    )
+    assert process.stdout is not None
+    last = b""
+    try:
+        while True:
+            left = until - time.monotonic()
+            if left <= 0 or not select.select([process.stdout], [], [], left)[0]:
+                raise subprocess.TimeoutExpired(command, 0)
+            data = os.read(process.stdout.fileno(), 1 << 16)
+            if not data:
+                break
+            last = data
+            yield data
+        if process.wait(max(until - time.monotonic(), 0.1)):
+            said = last[-200:].decode(errors="replace").strip()
+            raise ChildProcessError(f"{name} exited with status {process.returncode}: {said or 'no output'}")
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"{name} did not finish in time") from None
+    finally:
+        process.stdout.close()
+        if process.returncode is None:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait(0.2)
+
+
+def stream_lines(command: list[str], until: float) -> Generator[bytes, None, None]:
+    rest = b""
+    for data in stream(command, until):
+        *lines, rest = (rest[:_LINE_LIMIT] + data).split(b"\n")
+        yield from lines

@@ -1,0 +1,86 @@
+"""Turn the kernel-log probe's facts into signals, each event once."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import model_validator
+
+from ..actions import Action
+from ..values import AnyCase, Settings
+from .kernel_verdicts import Event, Finding, fold, judge
+from .model import Severity, Signal
+
+Cursor = dict[str, Any]
+_Repair = Literal["none", "reset_gpu", "reboot", "power_cycle", "reprovision", "migrate", "service"]
+
+
+class Override(Settings):
+    """A site's own verdict on one Xid."""
+
+    severity: Annotated[Severity | None, AnyCase] = None
+    """`info`, `warning`, `degraded` or `critical`. Left out, it follows the action."""
+    action: Annotated[_Repair | None, AnyCase] = None
+    """The first repair, or `none` to alert and repair nothing."""
+
+    @model_validator(mode="after")
+    def _a_repair_needs_a_quarantine(self) -> Self:
+        if self.action not in (None, "none") and self.severity and not self.severity.quarantines:
+            raise ValueError(f"a host stays in service at severity {self.severity}, so {self.action} would never run")
+        return self
+
+    def apply(self, finding: Finding) -> None:
+        if self.action == "none":
+            finding.action = None
+            finding.severity = min(finding.severity, Severity.WARNING, key=lambda severity: severity.rank)
+        elif self.action:
+            finding.action = Action(self.action)
+            finding.severity = finding.severity if finding.severity.quarantines else Severity.CRITICAL
+        finding.severity = self.severity or finding.severity
+        if not finding.severity.quarantines:
+            finding.action = None
+
+
+def read_signals(
+    log_facts: dict[str, Any], seen: Cursor | None, xid_overrides: Mapping[int, Override]
+) -> tuple[list[Signal], Cursor | None]:
+    """The signals that are new after the stored cursor `seen`, and the cursor to store in its place."""
+    cursor = log_facts.get("cursor")
+    if log_facts["status"] != "ok" or not cursor or _overtaken(log_facts, seen):
+        return [], seen
+
+    boots: dict[str, list[Event]] = {}
+    for event in log_facts["events"]:
+        if count := _unseen(event, seen, cursor["boot_id"]):
+            boots.setdefault(event["boot_id"], []).append({**event, "count": count})
+
+    signals = []
+    for boot_id, events in boots.items():
+        findings = judge(events)
+        for finding in findings:
+            if finding.xid is not None and finding.xid in xid_overrides:
+                xid_overrides[finding.xid].apply(finding)
+        signals += [cause.signal(earlier_boot=boot_id != cursor["boot_id"]) for cause in fold(findings)]
+
+    behind = seen and seen["boot_id"] == cursor["boot_id"] and not _after((cursor["usec"], cursor["seq"]), seen)
+    return signals, seen if behind else cursor
+
+
+def _overtaken(log_facts: dict[str, Any], seen: Cursor | None) -> bool:
+    """Whether another sweep has since stored a boot that this one did not meet. The next sweep starts from there."""
+    met = [cursor["boot_id"] for cursor in (log_facts["cursor"], log_facts.get("since", seen)) if cursor]
+    return seen is not None and seen["boot_id"] not in met
+
+
+def _unseen(event: Event, seen: Cursor | None, running_boot: str) -> int:
+    """How many of an event's repeats are new. Exact unless `seen` falls early in a long run of them."""
+    if seen is None:
+        return int(event["count"])
+    if event["boot_id"] != seen["boot_id"]:
+        return 0 if seen["boot_id"] == running_boot else int(event["count"])
+    new = sum(_after(mark, seen) for mark in event["marks"])
+    return int(event["count"]) if new == len(event["marks"]) else new
+
+
+def _after(mark: Sequence[Any], cursor: Cursor) -> bool:
+    usec, seq = mark
+    return bool(usec > cursor["usec"] if seq is None or cursor["seq"] is None else seq > cursor["seq"])
