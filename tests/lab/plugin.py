@@ -7,7 +7,7 @@ import pytest
 
 from tests.lab.processes import program
 
-pytest_plugins = ["tests.lab.postgres"]
+pytest_plugins = ["tests.lab.postgres", "tests.lab.slurm", "tests.lab.ssh"]
 
 PROGRAMS = (
     *("setpriv", "unshare", "nsenter", "ip", "gcc", "openssl"),

@@ -112,14 +112,32 @@ class Process:
         try:
             self._child.wait(timeout=15)
         except subprocess.TimeoutExpired:
-            self._child.kill()
-            self._child.wait()
+            self.kill()
+
+    def kill(self):
+        self._child.kill()
+        self._child.wait()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self.stop()
+
+
+@contextmanager
+def private_network(folder):
+    """A network namespace with only loopback. It gives the words to put before a command to run it there."""
+    setup = "ip link set lo up && ip address add 127.0.0.2/8 dev lo && touch network.up && exec sleep infinity"
+    # Without the second address, getaddrinfo sees no IPv4 there and Slurm cannot resolve localhost.
+    with Process(["unshare", "--net", "sh", "-c", setup], folder / "network.log") as holder:
+        holder.wait_until((folder / "network.up").exists, "a network namespace")
+        yield ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
+
+
+def contained(*argv):
+    """A command in its own pid namespace, so that all it starts ends with it."""
+    return ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", *argv]
 
 
 def _environment(extra):
