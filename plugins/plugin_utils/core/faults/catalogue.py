@@ -36,6 +36,30 @@ CATALOGUE: dict[str, FaultClass] = {
     "gpu_power": FaultClass(
         "A GPU's auxiliary power is not connected, or its power brake is on.",
         DEGRADED, GPU, SERVICE, 10 * MINUTE, physical=True, shared=("rack",), tests=_COMPUTE),
+    "gpu_thermal": FaultClass(
+        "A GPU's hardware has cut its clocks, most often for heat.",
+        DEGRADED, GPU, SERVICE, 10 * MINUTE, physical=True, shared=("rack",), tests=_COMPUTE),
+    "gpu_running_hot": FaultClass(
+        "The driver is lowering a busy GPU's clocks to keep it cool enough.",
+        WARNING, GPU, shared=("rack",)),
+    "gpu_worn_out": FaultClass(
+        "A GPU meets NVIDIA's criteria for a return: a failed row remap, the SRAM threshold, or too many retired pages.",
+        CRITICAL, GPU, SERVICE, physical=True, tests=_COMPUTE),
+    "gpu_remap_pending": FaultClass(
+        "A GPU has marked bad memory for replacement, which takes effect at a reset.",
+        DEGRADED, GPU, RESET, 2 * MINUTE, tests=_COMPUTE),
+    "gpu_ecc_errors": FaultClass(
+        "A GPU's count of uncorrectable memory errors grew, and no Xid says that they were contained.",
+        DEGRADED, GPU, RESET, 2 * MINUTE, tests=_COMPUTE),
+    "gpu_pcie_narrow": FaultClass(
+        "A GPU's PCIe link ran below its full width under load.",
+        DEGRADED, GPU, REBOOT, 10 * MINUTE, physical=True, shared=_CHANGE, tests=_COMPUTE),
+    "gpu_corrected_errors": FaultClass(
+        "A GPU is correcting memory, PCIe or NVLink errors at a high rate.",
+        WARNING, GPU),
+    "gpu_query_failed": FaultClass(
+        "The driver gave an error for a question about a GPU, or found its infoROM corrupt.",
+        WARNING, GPU, shared=_CHANGE),
     "gpu_contained_error": FaultClass(
         "A GPU memory error was corrected or contained, and the GPU carries on.",
         WARNING, GPU),
@@ -51,6 +75,12 @@ CATALOGUE: dict[str, FaultClass] = {
     "nvlink_error": FaultClass(
         "An NVLink had a fatal error.",
         CRITICAL, GPU, RESET, shared=("rack", "change"), tests=_LINKS),
+    "nvlink_down": FaultClass(
+        "A GPU has fewer active NVLinks than it had, or than its neighbours have.",
+        DEGRADED, GPU, RESET, 2 * MINUTE, shared=("rack", "change"), tests=_LINKS),
+    "gpu_fabric_down": FaultClass(
+        "The fabric manager is not running, or a GPU could not join the NVLink fabric.",
+        DEGRADED, HOST, REBOOT, 5 * MINUTE, shared=("rack", "change"), tests=_LINKS),
     "nvswitch_fatal": FaultClass(
         "An NVSwitch had a fatal error.",
         CRITICAL, HOST, REBOOT, shared=_CHANGE, tests=_LINKS),
@@ -60,18 +90,54 @@ CATALOGUE: dict[str, FaultClass] = {
     "driver_mismatch": FaultClass(
         "The NVIDIA library and the loaded kernel module have different versions.",
         CRITICAL, HOST, REBOOT, shared=_CHANGE, tests=("execution",)),
+    "driver_down": FaultClass(
+        "The host has GPUs, and the NVIDIA driver is not loaded or does not start.",
+        CRITICAL, HOST, REBOOT, 5 * MINUTE, shared=_CHANGE, tests=("execution",)),
     "nvml_hang": FaultClass(
         "The NVIDIA driver did not answer in time.",
         CRITICAL, HOST, REBOOT, 2 * MINUTE, shared=_CHANGE, tests=_COMPUTE),
     "rdma_link_down": FaultClass(
         "An RDMA port that should be up is down or gone.",
         DEGRADED, NETWORK, REBOOT, 4 * MINUTE, physical=True, shared=_FABRIC, tests=("rdma",)),
+    "rdma_link_flapping": FaultClass(
+        "An RDMA port keeps going down and up.",
+        DEGRADED, NETWORK, SERVICE, physical=True, shared=_FABRIC, tests=("rdma",)),
+    "rdma_link_slow": FaultClass(
+        "An RDMA port runs below its expected rate.",
+        DEGRADED, NETWORK, REBOOT, 4 * MINUTE, physical=True, shared=_FABRIC, tests=("rdma",)),
+    "rdma_link_errors": FaultClass(
+        "An RDMA port's physical error counters are growing.",
+        DEGRADED, NETWORK, SERVICE, 4 * MINUTE, physical=True, shared=_FABRIC, tests=("rdma",)),
+    "rdma_no_subnet_manager": FaultClass(
+        "An InfiniBand port has a link, and no subnet manager has activated it.",
+        DEGRADED, NETWORK, None, 4 * MINUTE, shared=_FABRIC, tests=("rdma",)),
+    "rdma_retries": FaultClass(
+        "An RDMA port discards or resends many packets. Congestion or a program can cause that.",
+        WARNING, NETWORK, shared=_FABRIC),
+    "peer_unreachable": FaultClass(
+        "The host cannot reach one of its peers. The fault may be at either end.",
+        WARNING, NETWORK, shared=_FABRIC),
+    "peers_cut_off": FaultClass(
+        "The host reaches none of its two or more peers.",
+        DEGRADED, NETWORK, None, 4 * MINUTE, shared=_FABRIC),
     "nic_fatal": FaultClass(
         "A network adapter's firmware or hardware failed.",
         CRITICAL, NETWORK, REBOOT, shared=_CHANGE, tests=("rdma",)),
     "nic_warning": FaultClass(
         "A network adapter reported heat, low power, an unplugged cable or a stalled queue.",
         WARNING, NETWORK),
+    "checkpoint_hung": FaultClass(
+        "A checkpoint folder did not answer in time.",
+        DEGRADED, STORAGE, REBOOT, 5 * MINUTE, shared=("mount", "change"), tests=("storage",)),
+    "checkpoint_failed": FaultClass(
+        "A checkpoint folder is gone or unmounted, or a test file could not be written and read back.",
+        DEGRADED, STORAGE, None, 2 * MINUTE, shared=("mount", "change"), tests=("storage",)),
+    "disk_full": FaultClass(
+        "A local filesystem or a checkpoint folder is out of space or inodes.",
+        WARNING, STORAGE, shared=("mount",)),
+    "disk_read_only": FaultClass(
+        "A local filesystem that was writable has turned read-only, or gives I/O errors.",
+        DEGRADED, STORAGE, REBOOT, 2 * MINUTE, shared=_CHANGE, tests=("storage",)),
     "nvme_failed": FaultClass(
         "An NVMe controller is down, or its drive reports a critical warning.",
         CRITICAL, STORAGE, SERVICE, physical=True, tests=("storage",)),
@@ -99,5 +165,14 @@ CATALOGUE: dict[str, FaultClass] = {
     "unreachable": FaultClass(
         "The host does not answer, while others do, and the scheduler does not hear from it either.",
         CRITICAL, HOST, REBOOT, 5 * MINUTE, shared=("switch", "rack"), tests=("execution",)),
+    "ssh_refused": FaultClass(
+        "The host is up, and cannot be probed: the login is refused, or the probe does not run.",
+        WARNING, HOST, shared=_CHANGE),
+    "scheduler_not_ready": FaultClass(
+        "The host answers, and the scheduler does not hear from it.",
+        WARNING, HOST, shared=("switch", "rack", "change")),
+    "scheduler_gpus_missing": FaultClass(
+        "The scheduler offers fewer GPUs than the host has.",
+        WARNING, HOST, shared=_CHANGE),
 }
 # fmt: on

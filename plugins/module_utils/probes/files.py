@@ -1,0 +1,43 @@
+"""Reading the small files of /proc and /sys."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+Facts = dict[str, Any]
+
+
+def read(path: str | Path, size: int = 4096) -> str:
+    """The start of a file. A sweep reads thousands, and this costs a fifth of `Path.read_text`."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, size).decode(errors="replace").strip()
+    finally:
+        os.close(descriptor)
+
+
+def optional(path: str | Path) -> str:
+    """A file that only some drivers, platforms or users can read."""
+    try:
+        return read(path)
+    except OSError:
+        return ""
+
+
+def entries(folder: str | Path) -> list[str]:
+    """The names in a folder that exists only where there is such hardware."""
+    try:
+        return sorted(os.listdir(folder))  # noqa: PTH208
+    except FileNotFoundError:
+        return []
+
+
+def absent(detail: str) -> Facts:
+    return {"status": "absent", "detail": detail}
+
+
+def start_ticks(process: str) -> int:
+    """When the process in this /proc folder started. Its name, in brackets, may hold anything."""
+    return int(read(f"{process}/stat").rpartition(")")[2].split()[19])

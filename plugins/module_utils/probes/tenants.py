@@ -1,0 +1,70 @@
+"""The processes that hold a GPU. They come from /proc, so they are known even while the driver hangs."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from .files import Facts, read, start_ticks
+from .runner import is_probe
+
+_DEVICE = re.compile(r"/dev/nvidia(?:(\d+)|ctl|-[\w/-]+)(?: \(deleted\))?$")
+# The cgroupfs driver writes a pod's UID with dashes, and the systemd driver with underscores.
+_POD = re.compile(r"pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})")
+_SLURM_JOB = re.compile(r"/job_(\d+)")
+
+
+def collect(root: Path) -> Facts:
+    proc = root / "proc"
+    # Mounted with hidepid, /proc would show a plain user no one else's processes, and no error.
+    if not (proc / "1").exists():
+        raise PermissionError("other users' processes are hidden")
+    found = []
+    for pid in sorted(int(entry.name) for entry in proc.iterdir() if entry.name.isdigit()):
+        with suppress(FileNotFoundError, ProcessLookupError):  # It ended meanwhile.
+            process = f"{proc}/{pid}"
+            held = _devices(process)
+            if held and not is_probe(process, name := read(f"{process}/comm")):
+                found.append(
+                    {
+                        "pid": pid,
+                        "started": start_ticks(process),
+                        "name": name,
+                        "user": _user(read(f"{process}/status")),
+                        "minors": sorted({int(device[1]) for device in held if device[1]}),
+                        "workload": workload(read(f"{process}/cgroup", 1 << 16)),
+                    }
+                )
+    return {"processes": found}
+
+
+def workload(cgroups: str) -> str:
+    """The pod's UID or the Slurm job's id. For Slurm inside Kubernetes, the job is the work."""
+    if job := _SLURM_JOB.search(cgroups):
+        return job[1]
+    pod = _POD.search(cgroups)
+    return pod[1].replace("_", "-") if pod else ""
+
+
+def _devices(process: str) -> list[re.Match[str]]:
+    held = []
+    with os.scandir(f"{process}/fd") as descriptors:
+        for descriptor in descriptors:
+            try:
+                target = os.readlink(descriptor.path)  # noqa: PTH115
+            except FileNotFoundError:
+                continue
+            if device := _DEVICE.search(target):
+                held.append(device)
+    return held
+
+
+def _user(status: str) -> str:
+    uid = status.partition("\nUid:")[2].split()[0]
+    try:
+        return pwd.getpwuid(int(uid)).pw_name
+    except KeyError:
+        return uid

@@ -1,0 +1,37 @@
+"""Who is using which physical GPU."""
+
+from fnmatch import fnmatchcase
+
+from .case import Case
+from .gpu_inventory import MINOR
+from .model import Tenant
+
+# The kernel keeps this much of a process's name.
+_NAME_LENGTH = 15
+
+
+def find_tenants(case: Case) -> tuple[Tenant, ...] | None:
+    probe = case.answer("tenants")
+    if probe is None:
+        return None
+    # A program opens every GPU that it can see. The driver knows which of them it really uses.
+    computing: dict[int, list[str]] = {}
+    for gpu in case.probes.get("gpu", {}).get("gpus", ()):
+        for process in gpu["processes"]:
+            computing.setdefault(process["pid"], []).append(gpu["pci"])
+    if not computing and not probe["processes"]:
+        return ()
+
+    addresses = {slot[MINOR]: address for address, slot in case.baseline.get("gpu", {}).items()}
+    tenants = []
+    for process in probe["processes"]:
+        gpus = computing.pop(process["pid"], None) or [addresses[n] for n in process["minors"] if n in addresses]
+        if not _is_ignored(process["name"], case.policy.ignored_processes):
+            pid, started, name, user = process["pid"], process["started"], process["name"], process["user"]
+            tenants.append(Tenant(pid, started, name, user, tuple(gpus), process["workload"]))
+    # These started between the two probes, or run outside the process namespace that was probed.
+    return (*tenants, *(Tenant(pid, 0, "unknown", gpus=tuple(gpus)) for pid, gpus in computing.items()))
+
+
+def _is_ignored(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(name == pattern[:_NAME_LENGTH] or fnmatchcase(name, pattern) for pattern in patterns)
