@@ -1,0 +1,291 @@
+"""Moving work off a node, on a real control plane, under the account of deploy/rbac.yml."""
+
+import time
+
+import pytest
+
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import SchedulerError
+from tests.lab.kubernetes import APPS, AUTOSCALERS, DEPLOYMENTS, EVENTS, PODS, declare, scheduler_for, work_on
+from tests.lab.processes import wait_for
+
+pytestmark = pytest.mark.lab
+
+INFERENCE = declare("inference")
+REQUEST = "gpufleet.io/checkpoint-request"
+
+
+def await_empty(kubernetes, node):
+    wait_for(lambda: not kubernetes.survey([node])[node].work, f"{node} to be empty")
+
+
+def leaving(cluster):
+    return sorted(pod["metadata"]["name"] for pod in cluster.pods() if "deletionTimestamp" in pod["metadata"])
+
+
+def blocked(kubernetes, node):
+    kubernetes.block({node: "Xid 79"})
+    return work_on(kubernetes, node)
+
+
+def test_an_evicted_job_starts_again_elsewhere(cluster, kubernetes):
+    failure = {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]}
+    [node] = cluster.run_job("train", job={"backoffLimit": 0, "podFailurePolicy": failure})
+    work = blocked(kubernetes, node)
+    kubernetes.evict(node, work)
+    assert wait_for(lambda: cluster.ready_on("train"), "the job to start again") != [node]
+    kubernetes.evict(node, work)
+    assert len(cluster.ready_on("train")) == 1
+
+
+def test_a_later_pod_of_the_same_name_is_left_alone(cluster, kubernetes):
+    cluster.run_pod("train", node="a")
+    earlier = work_on(kubernetes, "a")
+    cluster.send("DELETE", f"{PODS}/train", {"gracePeriodSeconds": 0})
+    cluster.run_pod("train", node="a")
+    later = cluster.pod("train")
+    kubernetes.request_checkpoint("a", earlier, "token")
+    kubernetes.evict("a", earlier, force=True)
+    assert cluster.pod("train") == later
+
+
+def test_a_budget_is_named_and_only_force_passes_it(cluster, kubernetes):
+    cluster.run_pod("guarded", node="a", labels={"app": "db"})
+    cluster.add_budget("keep-db", "db", minAvailable=1)
+    work = blocked(kubernetes, "a")
+    with pytest.raises(SchedulerError, match=r"pod default/guarded.*keep-db needs 1 healthy"):
+        kubernetes.evict("a", work)
+    assert not work_on(kubernetes, "a").leaving
+    kubernetes.evict("a", work, force=True)
+    await_empty(kubernetes, "a")
+
+
+def test_force_removes_a_stuck_pod_only_after_its_grace_period(cluster, kubernetes):
+    cluster.run_pod("saving", node="a", terminationGracePeriodSeconds=600)
+    cluster.run_pod("stuck", node="b", terminationGracePeriodSeconds=1)
+    cluster.kubelets.stopping = False
+    saving, stuck = work_on(kubernetes, "a"), work_on(kubernetes, "b")
+    kubernetes.evict("a", saving)
+    kubernetes.evict("b", stuck)
+    time.sleep(1.1)
+    kubernetes.evict("b", stuck)
+    assert leaving(cluster) == ["saving", "stuck"]
+    kubernetes.evict("a", saving, force=True)
+    kubernetes.evict("b", stuck, force=True)
+    assert leaving(cluster) == ["saving"]
+
+
+LWS = "leaderworkerset.sigs.k8s.io"
+GROUPS = {
+    "JobSet default/x": lambda name: {"jobset.sigs.k8s.io/jobset-name": name},
+    "Kubeflow job default/x": lambda name: {"training.kubeflow.org/job-name": name},
+    "LeaderWorkerSet default/serve/x": lambda name: {f"{LWS}/name": "serve", f"{LWS}/group-index": name},
+}
+
+
+@pytest.mark.parametrize(("group", "labels"), GROUPS.items(), ids=GROUPS)
+def test_a_group_leaves_together(cluster, kubernetes, group, labels):
+    cluster.run_pod("rank-0", node="a", labels=labels("x"), owner="Trainer")
+    cluster.run_pod("rank-1", node="b", labels=labels("x"), owner="Trainer", gpus=4)
+    cluster.run_pod("rank-2", node="b", labels=labels("x"), owner="Trainer", gpus=2)
+    cluster.run_pod("other", node="c", labels=labels("y"), owner="Trainer")
+    cluster.kubelets.stopping = False
+    work = blocked(kubernetes, "a")
+    assert (work.kind, work.group, work.group_gpus) == ("distributed", group, (6,))
+    assert kubernetes.survey(["a", "b"])["a"].work == (work,)
+    kubernetes.evict("a", work)
+    assert leaving(cluster) == ["rank-0", "rank-1", "rank-2"]
+
+
+def test_the_pods_of_a_job_are_ranks_unless_declared_batch(cluster, kubernetes):
+    cluster.run_job("ranks", 2, node="a", gpus=1)
+    cluster.run_job("tasks", 2, node="b", gpus=1, annotations=declare("batch"))
+    views = kubernetes.survey(["a", "b"])
+    assert [(work.kind, work.group) for work in views["a"].work] == [("distributed", "Job default/ranks")] * 2
+    assert [(work.kind, work.group) for work in views["b"].work] == [("batch", "")] * 2
+
+
+def test_no_rank_leaves_when_the_budget_has_room_for_only_some(cluster, kubernetes):
+    node, *_ = cluster.run_job("train", 3)
+    cluster.add_budget("most", "train", minAvailable=1)
+    with pytest.raises(SchedulerError, match="budget most lets 2 of its 3 ranks go"):
+        kubernetes.evict(node, blocked(kubernetes, node))
+    assert len(cluster.ready_on("train")) == 3
+
+
+def test_no_rank_leaves_when_another_cannot_be_evicted(cluster, kubernetes):
+    group = {"jobset.sigs.k8s.io/jobset-name": "x"}
+    cluster.run_pod("rank-0", node="a", labels={**group, "app": "twice"})
+    cluster.run_pod("rank-1", node="b", labels=group)
+    cluster.add_budget("one", "twice", minAvailable=0)
+    cluster.add_budget("two", "twice", minAvailable=0)
+    cluster.kubelets.stopping = False
+    with pytest.raises(SchedulerError, match=r"rank-0.*more than one PodDisruptionBudget"):
+        kubernetes.evict("a", work_on(kubernetes, "a"))
+    assert leaving(cluster) == []
+
+
+def test_every_rank_is_asked_for_a_checkpoint_until_tidied(cluster, kubernetes):
+    def requests():
+        return [pod["metadata"]["annotations"].get(REQUEST) for pod in cluster.pods()]
+
+    node, _ = cluster.run_job("train", 2, annotations=declare("checkpointable", checkpoint="/ckpt"))
+    kubernetes.request_checkpoint(node, work_on(kubernetes, node), "t-1")
+    assert requests() == ["t-1", "t-1"]
+    assert work_on(kubernetes, node).kind == "checkpointable"
+    kubernetes.tidy(node)
+    assert requests() == [None, None]
+
+
+def test_an_owner_is_told_once(cluster, kubernetes):
+    cluster.run_pod("notebook", node="a")
+    work, message = work_on(kubernetes, "a"), "Node a needs a reboot. <b>{{ x }}</b> $(id)"
+    kubernetes.notify("a", work, message)
+    kubernetes.notify("a", work, message)
+    events = cluster.items(f"{EVENTS}?fieldSelector=reason=NodeNeedsRepair,involvedObject.uid={work.id}")
+    assert [event["message"] for event in events] == [message]
+
+
+def autoscale(cluster, name):
+    spec = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}, "maxReplicas": 5}
+    cluster.send("POST", AUTOSCALERS, {"metadata": {"name": name}, "spec": spec})
+
+
+def replicas(cluster):
+    return cluster.find(f"{DEPLOYMENTS}/serve")["spec"]["replicas"]
+
+
+def marks(cluster):
+    """What we left on the Deployment and its pods."""
+    things = [each["metadata"] for each in (*cluster.items(DEPLOYMENTS), *cluster.pods())]
+    keys = {key for thing in things for part in ("labels", "annotations") for key in thing.get(part, ())}
+    return keys - {"app", "pod-template-hash", "deployment.kubernetes.io/revision", *INFERENCE}
+
+
+@pytest.fixture(params=["fixed", "autoscaled"])
+def serving(request, cluster):
+    """The two nodes of a Deployment with two replicas."""
+    nodes = cluster.run_deployment("serve", 2, annotations=INFERENCE)
+    if request.param == "autoscaled":
+        autoscale(cluster, "serve")
+    return nodes
+
+
+def test_a_service_never_falls_below_its_ready_replicas(cluster, kubernetes, serving):
+    node = serving[0]
+    cluster.add_budget("both", "serve", minAvailable=2)
+    with cluster.ready_counts("serve") as counts:
+        cluster.kubelets.starting = False
+        work = blocked(kubernetes, node)
+        kubernetes.replace(node, work)
+        kubernetes.replace(node, work_on(kubernetes, node))
+        wait_for(lambda: len(cluster.pods("serve")) == 3, "the replacement to be created")
+        assert not work_on(kubernetes, node).replaced
+
+        cluster.kubelets.starting = True
+        wait_for(lambda: work_on(kubernetes, node).replaced, "the replacement to be ready")
+        cluster.await_budget("both", 3)
+        kubernetes.evict(node, work_on(kubernetes, node))
+        wait_for(lambda: len(cluster.pods("serve")) == 2, "the old replica to go")
+    assert (min(counts), max(counts)) == (2, 3)
+    assert node not in cluster.ready_on("serve")
+    assert (replicas(cluster), marks(cluster)) == (2, set())
+
+
+def test_tidy_takes_back_a_replacement(cluster, kubernetes, serving):
+    node, cluster.kubelets.starting = serving[0], False
+    kubernetes.replace(node, blocked(kubernetes, node))
+    wait_for(lambda: len(cluster.pods("serve")) == 3, "the replacement to be created")
+    kubernetes.tidy(serving[1])
+    assert marks(cluster)
+    kubernetes.tidy(node)
+    kubernetes.tidy(node)
+    wait_for(lambda: len(cluster.pods("serve")) == 2, "the replacement to go")
+    assert (cluster.ready_on("serve"), replicas(cluster), marks(cluster)) == (serving, 2, set())
+
+
+def test_one_spare_frees_only_one_of_two_replicas(cluster, kubernetes, serving):
+    kubernetes.block(dict.fromkeys(serving, "Xid 79"))
+    for node in serving:
+        kubernetes.replace(node, work_on(kubernetes, node))
+    wait_for(lambda: len(cluster.ready_on("serve")) == 3, "the only spare node to be used")
+    assert sorted(view.work[0].replaced for view in kubernetes.survey(serving).values()) == [False, True]
+
+
+def test_a_replica_stays_when_its_replacement_fails_after_the_survey(cluster, kubernetes, serving):
+    node = serving[0]
+    kubernetes.replace(node, blocked(kubernetes, node))
+    wait_for(lambda: work_on(kubernetes, node).replaced, "the replacement to be ready")
+    work = work_on(kubernetes, node)
+    [spare] = [pod for pod in cluster.pods() if pod["spec"]["nodeName"] not in serving]
+    cluster.set_pod_status(spare["metadata"]["name"], "Running", ready=False)
+    with pytest.raises(SchedulerError, match="no longer ready"):
+        kubernetes.evict(node, work)
+    assert cluster.ready_on("serve") == serving
+
+
+def test_a_count_that_someone_else_sets_is_left_to_them(cluster, kubernetes):
+    [node] = cluster.run_deployment("serve", annotations=INFERENCE)
+    cluster.kubelets.starting = False
+    kubernetes.replace(node, blocked(kubernetes, node))
+    assert replicas(cluster) == 2
+    cluster.send("PATCH", f"{DEPLOYMENTS}/serve", {"spec": {"replicas": 1}})
+    wait_for(lambda: cluster.find(f"{DEPLOYMENTS}/serve")["status"]["observedGeneration"] == 3, "the smaller count")
+    wait_for(lambda: len(cluster.pods("serve")) == 1, "the replacement to go")
+
+    cluster.kubelets.starting = True
+    kubernetes.replace(node, work_on(kubernetes, node))
+    wait_for(lambda: work_on(kubernetes, node).replaced, "another replacement to be ready")
+    kubernetes.evict(node, work_on(kubernetes, node))
+    await_empty(kubernetes, node)
+    kubernetes.tidy(node)
+    assert (replicas(cluster), len(cluster.ready_on("serve")), marks(cluster)) == (1, 1, set())
+
+
+def test_replace_says_why_it_cannot(cluster, kubernetes):
+    cluster.run_deployment("stateful", path=APPS[1], node="a", annotations=INFERENCE)
+    cluster.run_deployment("tolerant", node="b", annotations=INFERENCE, tolerations=[{"operator": "Exists"}])
+    cluster.run_deployment("serve", node="c", annotations=INFERENCE)
+    owner = {"apiVersion": "lab.test/v1", "kind": "InferenceService", "name": "llm", "uid": "1", "controller": True}
+    cluster.send("PATCH", f"{DEPLOYMENTS}/serve", {"metadata": {"ownerReferences": [owner]}})
+    for node, why in zip("abc", ["its StatefulSet cannot", "same node", "InferenceService llm"], strict=True):
+        with pytest.raises(SchedulerError, match=why):
+            kubernetes.replace(node, work_on(kubernetes, node))
+    assert len(cluster.pods()) == 3
+
+
+def test_admissions_are_paused_and_put_back_as_they_were(cluster):
+    def policies():
+        return {queue["metadata"]["name"]: queue["spec"].get("stopPolicy") for queue in cluster.items(queues)}
+
+    before = {"unset": None, "open": "None", "stopped": "HoldAndDrain", "changed": "None", "urgent": "None"}
+    kubernetes = scheduler_for(cluster.kubeconfig, low_priority_queues=[name for name in before if name != "urgent"])
+    with pytest.raises(SchedulerError, match="no Kueue"):
+        kubernetes.set_admissions(True)
+
+    spec = {
+        "type": "object",
+        "properties": {"stopPolicy": {"type": "string", "enum": ["None", "Hold", "HoldAndDrain"]}},
+    }
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
+    definition = {
+        "group": "kueue.x-k8s.io",
+        "scope": "Cluster",
+        "names": {"kind": "ClusterQueue", "plural": "clusterqueues"},
+        "versions": [{"name": "v1beta2", "served": True, "storage": True, "schema": schema}],
+    }
+    definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    cluster.send("POST", definitions, {"metadata": {"name": "clusterqueues.kueue.x-k8s.io"}, "spec": definition})
+    queues = "/apis/kueue.x-k8s.io/v1beta2/clusterqueues"
+    wait_for(lambda: cluster.find(queues) and cluster.find("/apis/kueue.x-k8s.io"), "ClusterQueues to be served")
+    for name, policy in before.items():
+        kind = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ClusterQueue"}
+        cluster.send("POST", queues, {**kind, "metadata": {"name": name}, "spec": {"stopPolicy": policy}})
+
+    kubernetes.set_admissions(True)
+    kubernetes.set_admissions(True)
+    assert policies() == before | dict.fromkeys(["unset", "open", "changed"], "Hold")
+    cluster.send("PATCH", f"{queues}/changed", {"spec": {"stopPolicy": "HoldAndDrain"}})
+    kubernetes.set_admissions(False)
+    assert policies() == before | {"changed": "HoldAndDrain"}
+    with pytest.raises(SchedulerError, match="no ClusterQueue named bulk"):
+        scheduler_for(cluster.kubeconfig, low_priority_queues="bulk").set_admissions(True)
