@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import os
 import select
+import shutil
 import signal
 import subprocess
 import time
 from collections.abc import Generator
 from contextlib import suppress
-from pathlib import Path
 
 _LINE_LIMIT = 1 << 20
 
 
 def stream(command: list[str], until: float, folder: str | None = None) -> Generator[bytes, None, None]:
     """Yield its output. Raises TimeoutError at the monotonic time `until`, and ChildProcessError if it fails."""
-    name = Path(command[0]).name
+    name, *arguments = command
+    program = shutil.which(name)
+    if program is None:
+        raise FileNotFoundError(f"{name} is not installed")
     process = subprocess.Popen(
-        command,
+        [program, *arguments],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

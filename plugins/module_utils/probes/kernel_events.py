@@ -31,12 +31,16 @@ class Events:
         if len(marks) > 8 * _MARKS_KEPT:
             marks[:] = _latest(marks)
 
-    def facts(self) -> list[dict[str, Any]]:
+    def facts(self, now: float = 0) -> list[dict[str, Any]]:
         """Plain JSON. `marks` holds the time and sequence number of the last few repeats, oldest first."""
-        return [
-            {**message._asdict(), **event, "words": list(message.words), "marks": [*map(list, _latest(event["marks"]))]}
-            for message, event in self._events.items()
-        ]
+        facts = []
+        for message, event in self._events.items():
+            marks = _latest(event["marks"])
+            age = max(0.0, now - marks[-1][0] / 1e6)
+            facts.append(
+                {**message._asdict(), **event, "words": [*message.words], "marks": [*map(list, marks)], "age": age}
+            )
+        return facts
 
     def _open(self, message: Message, line: str, usec: int) -> dict[str, Any]:
         if len(self._events) >= self._limit:

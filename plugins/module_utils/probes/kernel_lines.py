@@ -17,77 +17,84 @@ class Message(NamedTuple):
     caused_by: int | None = None
 
 
+class Shape(NamedTuple):
+    kind: str
+    marker: str
+    """Rare text that each such message holds, so that other lines cost only a substring search."""
+    pattern: re.Pattern[str]
+
+    def read(self, found: re.Match[str]) -> Message:
+        fields, rest = found.groupdict(), found.string[found.end() :]
+        device = fields.get("device") or ""
+        if ":" in device:
+            domain, _, slot = device.lower().partition(":")
+            device = f"{int(domain, 16):04x}:{slot}"
+        if self.kind == "xid":
+            return _read_xid(int(fields["code"]), device, rest.partition(self.marker)[0])
+        if self.kind == "sxid":
+            level = _LEVEL.match(rest)
+            return Message("sxid", int(fields["code"]), device, level[1].lower().replace("-", "") if level else "")
+        return Message(self.kind, None, device)
+
+
+def _shape(kind: str, before: str, marker: str, after: str = "") -> Shape:
+    return Shape(kind, marker, re.compile(before + re.escape(marker) + after))
+
+
 _PCI = r"(?P<device>[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})(?:\.[0-7])?"
 _ON_PCI = rf"(?:[\w-]{{1,32}} )?{_PCI}: (?:AER: +)?"
 _MLX5 = rf"mlx5_core {_PCI}[: ].{{0,160}}?"
 _NVME = r"nvme (?P<device>nvme\d+): "
-_MCE = r"(?:mce: )?\[Hardware Error\]: "
-_APEI = r"\{\d+\}\[Hardware Error\]: event severity: "
-_EDAC = r"EDAC (?:\w+ )?(?P<device>MC\d+): (?:\d+ )?"
+_MCE = r"(?:mce: )?"
+_APEI = r"\{\d+\}\[Hardware Error\]: "
+_EDAC = r"EDAC (?:\w+ )?(?P<device>MC\d+): \d+"
+_WATCHDOG = r"(?:(?:NMI )?watchdog: )?"
 
-# Each marker is text that every message of its shapes holds, so most lines cost a few substring searches.
-# Each shape starts where the message starts, and needs more fixed text than a process name (15 bytes) can hold.
-_SHAPES: dict[str, dict[str, str]] = {
-    "NVRM: ": {
-        "xid": rf"NVRM: Xid \((?:PCI:)?{_PCI}[^)]{{0,40}}\): (?P<code>\d{{1,5}})\b",
-        "off_bus": rf"NVRM: (?:The NVIDIA )?GPU (?:at )?(?:PCI:)?{_PCI}"
-        r"(?s:.{0,400}?installed in this system has.{0,200}?|:? (?:GPU )?has )fallen off the bus",
-        "gpu_init_failed": rf"NVRM: (?:GPU {_PCI}: )?RmInitAdapter failed",
-        "api_mismatch": r"NVRM: API mismatch: ",
-    },
-    "SXid (PCI:": {
-        "sxid": rf"(?:nvidia-nvswitch\d+: )?SXid \(PCI:{_PCI}\): (?P<code>\d{{1,5}})\b",
-    },
-    "PCIe Bus Error: severity=": {
-        "pcie_corrected": _ON_PCI + r"PCIe Bus Error: severity=Correct",
-        "pcie_nonfatal": _ON_PCI + r"PCIe Bus Error: severity=Uncorrect\w+ \(Non-Fatal\)",
-        "pcie_fatal": _ON_PCI + r"PCIe Bus Error: severity=Uncorrect\w+ \(Fatal\)",
-    },
-    "DPC: containment event": {
-        "pcie_contained": _ON_PCI + r"DPC: containment event",
-    },
-    "mlx5_core ": {
-        "nic_fatal": _MLX5
-        + r"(?:health compromised|unrecoverable hardware error|Will cause a leak of a command resource)",
-        "nic_warning": _MLX5 + r"(?:insufficient power on the PCIe slot|TX timeout detected|ACCESS_REG.{0,80}failed"
-        r"|Port module event.{0,80}(?:High Temperature|Cable unplugged))",
-    },
-    "[Hardware Error]: ": {
-        "machine_check": rf"{_MCE}(?:CPU \d+: Machine Check Exception|Machine check: Processor context corrupt"
-        rf"|Uncorrected, software (?:containable|restartable) error|System Fatal error)|{_APEI}fatal",
-        "corrected_error": rf"{_MCE}(?:Machine check events logged|Corrected error, no action)|{_APEI}corrected",
-    },
-    "Uncorrected hardware memory error": {
-        "memory_uncorrected": r"(?:mce: )?Uncorrected hardware memory error",
-    },
-    "Memory failure: ": {
-        "memory_failure": r"Memory failure: 0x[0-9a-f]+: ",
-    },
-    "EDAC ": {
-        "memory_uncorrected": _EDAC + "UE ",
-        "memory_corrected": _EDAC + "CE ",
-    },
-    "nvme nvme": {
-        "nvme_failed": _NVME + r"(?:Disabling device after reset failure|Removing after probe failure)",
-        "nvme_down": _NVME + r"controller is down; will reset",
-        "nvme_timeout": _NVME + r"I/O .{0,100}timeout, (?:aborting|reset controller|disable controller)",
-    },
-    "Watchdog detected hard LOCKUP": {
-        "hard_lockup": r"(?:(?:NMI )?watchdog: |Kernel panic - not syncing: )?(?:CPU\d+: )?"
-        r"Watchdog detected hard LOCKUP",
-    },
-    "BUG: soft lockup - CPU#": {
-        "soft_lockup": r"(?:(?:NMI )?watchdog: )?BUG: soft lockup - CPU#",
-    },
-    "detected stall": {
-        "rcu_stall": r"(?:rcu: )?INFO: rcu_\w+ (?:self-)?detected stall",
-    },
-    " blocked for more than ": {
-        "hung_task": r"INFO: task .{1,64}:\d+ blocked for more than \d+ seconds",
-    },
-}
-MARKERS = tuple(_SHAPES)
-_PATTERNS = {marker: {kind: re.compile(shape) for kind, shape in _SHAPES[marker].items()} for marker in MARKERS}
+# The only message that spans lines.
+LOST_AT_LOAD = _shape(
+    "off_bus", "", "NVRM: The NVIDIA GPU ", _PCI + r"(?s:(?!NVIDIA GPU).){0,900}?fallen off the bus and is not"
+)
+
+# A shape starts where the message starts, and needs more text than a process name (15 bytes) can hold.
+SHAPES = (
+    _shape("xid", "", "NVRM: Xid (", rf"(?:PCI:)?{_PCI}[^)]{{0,40}}\): (?P<code>\d{{1,5}})\b"),
+    _shape("sxid", r"(?:nvidia-nvswitch\d+: )?", "SXid (PCI:", rf"{_PCI}\): (?P<code>\d{{1,5}})\b"),
+    _shape("off_bus", rf"NVRM: GPU (?:at )?(?:PCI:)?{_PCI}:? (?:GPU )?", "has fallen off the bus"),
+    LOST_AT_LOAD,
+    _shape("off_bus", "", "NVRM: fallen off the bus and is not"),
+    _shape("gpu_init_failed", rf"NVRM: (?:GPU {_PCI}: )?", "RmInitAdapter failed"),
+    _shape("api_mismatch", "", "NVRM: API mismatch"),
+    _shape("pcie_corrected", _ON_PCI, "PCIe Bus Error: severity=Correct"),
+    _shape("pcie_nonfatal", _ON_PCI + r"PCIe Bus Error: severity=Uncorrect\w+ ", "(Non-Fatal)"),
+    _shape("pcie_fatal", _ON_PCI + r"PCIe Bus Error: severity=Uncorrect\w+ ", "(Fatal)"),
+    _shape("pcie_contained", _ON_PCI, "DPC: containment event"),
+    _shape("nic_fatal", _MLX5, "health compromised"),
+    _shape("nic_fatal", _MLX5, "unrecoverable hardware error"),
+    _shape("nic_fatal", _MLX5, "Will cause a leak of a command resource"),
+    _shape("nic_warning", _MLX5, "insufficient power on the PCIe slot"),
+    _shape("nic_warning", _MLX5, "TX timeout detected"),
+    _shape("nic_warning", _MLX5, "ACCESS_REG", r".{0,80}failed"),
+    _shape("nic_warning", _MLX5, "Port module event", r".{0,80}(?:High Temperature|Cable unplugged)"),
+    _shape("machine_check", _MCE + r"\[Hardware Error\]: CPU \d+: ", "Machine Check Exception"),
+    _shape("machine_check", "", "[Hardware Error]: Uncorrected, software "),
+    _shape("machine_check", "", "[Hardware Error]: System Fatal error"),
+    _shape("machine_check", _APEI, "event severity: fatal"),
+    _shape("corrected_error", _MCE, "[Hardware Error]: Machine check events logged"),
+    _shape("corrected_error", _APEI, "event severity: corrected"),
+    _shape("memory_uncorrected", _MCE, "Uncorrected hardware memory error"),
+    _shape("memory_uncorrected", _EDAC, " UE ", "[A-Za-z]"),
+    _shape("memory_corrected", _EDAC, " CE ", "[A-Za-z]"),
+    _shape("memory_failure", "", "Memory failure: 0x", r"[0-9a-f]+: recovery action for "),
+    _shape("nvme_failed", _NVME, "Disabling device after reset failure"),
+    _shape("nvme_failed", _NVME, "Removing after probe failure"),
+    _shape("nvme_down", _NVME, "controller is down; will reset"),
+    _shape("nvme_timeout", _NVME + r"I/O .{0,100}?", "timeout, aborting"),
+    _shape("nvme_timeout", _NVME + r"I/O .{0,100}?", "timeout, reset controller"),
+    _shape("hard_lockup", _WATCHDOG + r"(?:CPU\d+: |Kernel panic - not syncing: )?", "Watchdog detected hard LOCKUP"),
+    _shape("soft_lockup", _WATCHDOG, "BUG: soft lockup - CPU#"),
+    _shape("rcu_stall", r"(?:rcu: )?INFO: rcu_\w+ (?:self-)?", "detected stall"),
+    _shape("hung_task", r"INFO: task .{1,64}:\d+", " blocked for more than "),
+)
 
 _LEVEL = re.compile(r", (Fatal|Non-fatal),")
 _NVLINK5 = re.compile(r" (Fatal|Nonfatal) +XC\d+ +i\d+ +Link +-?\d+ +\((0x[0-9a-fA-F]{1,8}),? (0x[0-9a-fA-F]{1,8})")
@@ -97,28 +104,12 @@ _CAUSE = re.compile(r"caused by previous Xid (\d{1,5})")
 _INTERRUPT_TYPE = 0x03F007FF
 
 
-def parse(text: str, wrapped: bool = False) -> Message | None:
-    """Read one kernel message. If it is `wrapped`, a log's time stamp and tags may come before it."""
-    for marker, patterns in _PATTERNS.items():
-        if marker in text:
-            for kind, pattern in patterns.items():
-                found = pattern.search(text) if wrapped else pattern.match(text)
-                if found:
-                    return _read(kind, found.groupdict(), text[found.end() :])
+def parse(text: str) -> Message | None:
+    """Read one kernel message, with no time stamp or tag before it."""
+    for shape in SHAPES:
+        if shape.marker in text and (found := shape.pattern.match(text)):
+            return shape.read(found)
     return None
-
-
-def _read(kind: str, fields: dict[str, str], rest: str) -> Message:
-    device = fields.get("device") or ""
-    if ":" in device:
-        domain, _, slot = device.lower().partition(":")
-        device = f"{int(domain, 16):04x}:{slot}"
-    if kind == "xid":
-        return _read_xid(int(fields["code"]), device, rest)
-    if kind == "sxid":
-        level = _LEVEL.match(rest)
-        return Message(kind, int(fields["code"]), device, level[1].lower().replace("-", "") if level else "")
-    return Message(kind, None, device)
 
 
 def _read_xid(code: int, device: str, rest: str) -> Message:

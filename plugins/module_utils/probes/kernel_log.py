@@ -1,12 +1,15 @@
 """Kernel events since a cursor. Facts, no verdicts.
 
-A cursor is `{"boot_id", "seq", "usec"}`: the last record read, by its number in the ring buffer (None if it came
-from the journal) and the kernel's time stamp.
+A cursor holds the boot id and the last record read, by the kernel's time stamp and its number in the ring buffer
+(None if it came from the journal). After a storm it also lists, as `unread`, what the journal is still to be read for.
 """
 
 from __future__ import annotations
 
 import time
+import zlib
+from collections import defaultdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,130 +19,156 @@ from .kernel_lines import parse
 from .kernel_sources import Record
 
 JOURNAL_SECONDS = 10.0
-_EARLIER_BOOTS = 4
+_MOST_STRETCHES = 16
 _BOOT_START = Record(-1, -1, "")
 
 
 def collect(root: Path, cursor: dict[str, Any] | None, journal_seconds: float = JOURNAL_SECONDS) -> dict[str, Any]:
     """Read what the kernel logged after `cursor`, or since this boot began. `gaps` says what no source still holds."""
     facts: dict[str, Any] = {"status": "ok", "detail": "", "events": [], "gaps": [], "cursor": cursor, "since": cursor}
-    until = time.monotonic() + journal_seconds
     try:
-        boot_id = (root / "proc/sys/kernel/random/boot_id").read_text().strip()
-        boot = _Boot(boot_id, cursor)
-        facts["detail"] = boot.read(root, until)
+        reader = _Reader(sources.boot_id(root), cursor, journal_seconds)
+        reader.read(root)
         uptime = float((root / "proc/uptime").read_text().partition(" ")[0])
     except (OSError, ValueError) as error:
         return {**facts, "status": "denied" if isinstance(error, PermissionError) else "failed", "detail": str(error)}
-
-    facts["cursor"] = {"boot_id": boot_id, "seq": boot.end.seq, "usec": boot.end.usec}
-    facts["events"], facts["gaps"] = boot.facts(now=uptime), boot.gaps
-    if cursor and cursor["boot_id"] != boot_id:
-        # How long the host was down is unknown without a wall clock, so these ages are lower bounds.
-        for earlier in _earlier_boots(cursor, boot_id, until, facts["gaps"]):
-            facts["events"] += earlier.facts(now=earlier.end.usec / 1e6 + uptime)
-            facts["gaps"] += earlier.gaps
-    return facts
+    return {**facts, **reader.facts(uptime)}
 
 
-class _Boot:
-    """The unread part of one boot's log."""
+@dataclass
+class _Stretch:
+    """A part of one boot's log that only the journal can hold. It is read newest first."""
 
-    def __init__(self, boot_id: str, cursor: dict[str, Any] | None) -> None:
-        self.boot_id = boot_id
-        self.start = self.end = _BOOT_START
-        if cursor and cursor["boot_id"] == boot_id:
-            self.start = self.end = Record(cursor["usec"], cursor["seq"], "")
-        self.gaps: list[str] = []
-        self._events = Events()
+    boot_id: str
+    after: int
+    before: int | None = None
+    """The time stamp of the first record that is already read, or None if it runs to the end of the boot."""
+    checksum: int = 0
+    """Of that record's text, since records can share a time stamp."""
+    place: str = ""
+    """Where in the journal to carry on."""
 
-    def read(self, root: Path, until: float) -> str:
-        """Read the running boot. Returns a remark if the journal had to stand in for the ring buffer."""
+    def __str__(self) -> str:
+        end = "its end" if self.before is None else f"{self.before / 1e6:.0f} s"
+        return f"boot {self.boot_id} from {max(self.after, 0) / 1e6:.0f} s to {end}"
+
+
+def _checksum(record: Record) -> int:
+    return zlib.crc32(record.text.encode(errors="replace"))
+
+
+class _Reader:
+    def __init__(self, boot_id: str, cursor: dict[str, Any] | None, journal_seconds: float) -> None:
+        self._boot_id, self._cursor, self._journal_seconds = boot_id, cursor, journal_seconds
+        same_boot = cursor and cursor["boot_id"] == boot_id
+        self._end = Record(cursor["usec"], cursor["seq"], "") if cursor and same_boot else _BOOT_START
+        self._events: dict[str, Events] = defaultdict(Events)
+        self._newest: dict[str, int] = {}
+        self._unread: list[_Stretch] = []
+        self._gaps: list[str] = []
+        self._remarks: list[str] = []
+
+    def read(self, root: Path) -> None:
         try:
-            holes = self._read_ring(root)
+            stretches = self._read_ring(root)
+            until = time.monotonic() + self._journal_seconds
         except OSError as error:
-            self.end, self._events = self.start, Events()
-            if not self.read_journal(self.start, None, until):
-                raise type(error)(f"cannot read the ring buffer ({error}), nor the journal") from error
-            return f"read the journal alone, as the ring buffer cannot be read ({error})"
-        for after, before in holes:
-            self.read_journal(after, before, until)
-        return ""
+            stretches, until = [], time.monotonic() + self._journal_seconds
+            self._read_journal_alone(error, until)
+        if self._cursor:
+            if self._cursor["boot_id"] != self._boot_id:
+                stretches += self._earlier_boots(self._cursor, until)
+            stretches += [_Stretch(**fields) for fields in self._cursor.get("unread", ())]
+        for stretch in stretches[:_MOST_STRETCHES]:
+            if time.monotonic() < until:
+                self._read_journal(stretch, until)
+            else:
+                self._unread.append(stretch)
+        if dropped := stretches[_MOST_STRETCHES:]:
+            self._gaps.append(f"{dropped[0]}, and {len(dropped) - 1} more stretches: too many to read")
 
-    def facts(self, now: float) -> list[dict[str, Any]]:
-        return [
-            {**event, "boot_id": self.boot_id, "age": max(0.0, now - event["marks"][-1][0] / 1e6)}
-            for event in self._events.facts()
-        ]
+    def facts(self, uptime: float) -> dict[str, Any]:
+        cursor: dict[str, Any] = {"boot_id": self._boot_id, "seq": self._end.seq, "usec": self._end.usec}
+        if self._unread:
+            cursor["unread"] = [asdict(stretch) for stretch in self._unread]
+            self._remarks.append(f"the next sweep reads on in the journal, {self._unread[0]}")
+        events = []
+        for boot_id, folded in self._events.items():
+            # How long the host was down is unknown without a wall clock, so an earlier boot's ages are lower bounds.
+            now = uptime + (0 if boot_id == self._boot_id else self._newest[boot_id] / 1e6)
+            events += [{**event, "boot_id": boot_id} for event in folded.facts(now)]
+        return {"detail": "; ".join(self._remarks), "events": events, "gaps": self._gaps, "cursor": cursor}
 
-    def _read_ring(self, root: Path) -> list[tuple[Record, Record]]:
-        """Returns each stretch that the ring buffer has overwritten, as the records on either side."""
-        holes = []
-        previous, empty = self.start, True
+    def _read_ring(self, root: Path) -> list[_Stretch]:
+        """Returns each stretch that the ring buffer has overwritten."""
+        holes, start, last = [], self._end, None
         for record in sources.ring(root):
-            empty = False
-            if previous.seq is None:
-                if record.usec <= previous.usec:
-                    continue
-                holes.append((previous, record))
-            elif (record.seq or 0) <= previous.seq:
-                continue
-            elif record.seq != previous.seq + 1:
-                holes.append((previous, record))
-            self._add(record)
-            previous = record
-        # A container may have /dev/null in its place.
-        if empty and not (root / "dev/kmsg").is_file():
+            seq = record.seq or 0
+            if record.usec > start.usec if start.seq is None else seq > start.seq:
+                previous = last or start
+                if previous.seq is None or seq > previous.seq + 1:
+                    holes.append(
+                        _Stretch(self._boot_id, max(previous.usec, start.usec), record.usec, _checksum(record))
+                    )
+                self._add(self._boot_id, record)
+                self._end = record
+            last = record
+        if last is None:  # A container may have /dev/null in its place.
             raise OSError("it is empty")
-        self.end = previous
         return holes
 
-    def read_journal(self, after: Record, before: Record | None, until: float) -> bool:
-        """Read the records between two others, or to the end. Returns whether the journal holds this boot at all."""
-        oldest, why = None, "the journal does not reach back that far"
-        reached = before is None
+    def _read_journal_alone(self, ring_error: OSError, until: float) -> None:
+        self._read_journal(_Stretch(self._boot_id, self._end.usec), until)
+        # A user who may not read the journal is shown an empty one.
+        if self._boot_id not in self._newest:
+            raise type(ring_error)(f"cannot read the ring buffer ({ring_error}), nor the journal of {self._gaps[-1]}")
+        if self._newest[self._boot_id] > self._end.usec:
+            self._end = Record(self._newest[self._boot_id], None, "")
+        self._remarks.append(f"read the journal alone, as the ring buffer cannot be read ({ring_error})")
+
+    def _read_journal(self, stretch: _Stretch, until: float) -> None:
+        start, edge = stretch.place, stretch.before
+        seen, missed, why = False, False, "the journal does not hold it"
         try:
-            for record in sources.journal(self.boot_id, until):
-                oldest = record
-                if record.usec <= after.usec:
-                    return True
-                if before and not reached and record.usec >= before.usec:
-                    reached = (record.usec, record.text) == (before.usec, before.text)
+            for record, place, notice in sources.journal(stretch.boot_id, until, start):
+                if notice:
+                    missed = missed or edge is None
                     continue
-                self._add(record)
-                if before is None and record.usec > self.end.usec:
-                    self.end = record
+                if not seen and edge is not None and record.usec < edge and stretch.checksum:
+                    missed = True  # The journal stops short of the ring buffer.
+                seen, stretch.place = True, place
+                self._newest[stretch.boot_id] = max(record.usec, self._newest.get(stretch.boot_id, 0))
+                if record.usec <= stretch.after:
+                    why = ""
+                    break
+                if edge is not None and record.usec >= edge:
+                    edge = None if (record.usec, _checksum(record)) == (edge, stretch.checksum) else edge
+                    continue
+                self._add(stretch.boot_id, record)
+                edge, stretch.before, stretch.checksum = None, record.usec, _checksum(record)
             # The kernel stamps the first messages of a boot with 0.
-            if oldest and oldest.usec == 0:
-                return True
+            why = "" if seen and stretch.before == 0 else why
         except OSError as error:
             why = str(error)
-        ends = [record.usec for record in (oldest, before) if record]
-        end = f"{min(ends) / 1e6:.0f} s" if ends else "its end"
-        self.gaps.append(f"boot {self.boot_id} is unread from {max(after.usec, 0) / 1e6:.0f} s to {end}: {why}")
-        return oldest is not None
+            if isinstance(error, TimeoutError) and stretch.place != start:
+                self._unread.append(stretch)
+                why = ""
+        if why:
+            self._gaps.append(f"{stretch}: {why}")
+        elif missed:
+            self._gaps.append(f"boot {stretch.boot_id}: the journal missed messages that the ring buffer overwrote")
 
-    def _add(self, record: Record) -> None:
-        message = parse(record.text)
-        if message:
-            self._events.add(message, record.text, record.usec, record.seq)
+    def _earlier_boots(self, cursor: dict[str, Any], until: float) -> list[_Stretch]:
+        """The tail of the cursor's boot, and the boots that came and went between two sweeps."""
+        tail = _Stretch(cursor["boot_id"], cursor["usec"])
+        try:
+            known = sources.journal_boots(until)
+        except OSError as error:
+            self._gaps.append(f"{tail}, and any boot after it: {error}")
+            return []
+        later = known[known.index(tail.boot_id) + 1 :] if tail.boot_id in known else []
+        return [tail, *(_Stretch(boot_id, _BOOT_START.usec) for boot_id in later[::-1] if boot_id != self._boot_id)]
 
-
-def _earlier_boots(cursor: dict[str, Any], boot_id: str, until: float, gaps: list[str]) -> list[_Boot]:
-    """Read the tail of the cursor's boot, and the boots that came and went between two sweeps."""
-    tail = _Boot(cursor["boot_id"], cursor)
-    if not tail.read_journal(tail.start, None, until):
-        return [tail]
-    try:
-        known = sources.journal_boots(until)
-        between = known[known.index(tail.boot_id.replace("-", "")) + 1 :]
-    except (OSError, ValueError) as error:
-        gaps.append(f"any boot between {tail.boot_id} and this one is unread: {error}")
-        return [tail]
-    between = [other for other in between if other != boot_id.replace("-", "")]
-    if len(between) > _EARLIER_BOOTS:
-        gaps.append(f"only the last {_EARLIER_BOOTS} of the {len(between)} boots between two sweeps were read")
-    boots = [_Boot(other, None) for other in between[-_EARLIER_BOOTS:]]
-    for boot in boots:
-        boot.read_journal(boot.start, None, until)
-    return [tail, *boots]
+    def _add(self, boot_id: str, record: Record) -> None:
+        if message := parse(record.text):
+            self._events[boot_id].add(message, record.text, record.usec, record.seq)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
+import uuid
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ..command_output import stream_lines
 
-_FIELDS = "--output-fields=MESSAGE,_SOURCE_MONOTONIC_TIMESTAMP"
+_FIELDS = "--output-fields=MESSAGE,MESSAGE_ID,_SOURCE_MONOTONIC_TIMESTAMP"
+_MISSED_ID = "e9bf28e6e834481bb6f48f548ad13606"
 
 
 class Record(NamedTuple):
@@ -21,6 +22,14 @@ class Record(NamedTuple):
     seq: int | None
     """Its number in the ring buffer. The journal does not keep it."""
     text: str
+
+
+class Entry(NamedTuple):
+    record: Record
+    place: str
+    """The journal's own cursor."""
+    missed: bool
+    """It is journald's notice that the kernel logged faster than it could read."""
 
 
 def ring_lines(root: Path) -> Generator[bytes, None, None]:
@@ -55,28 +64,35 @@ def ring(root: Path) -> Iterator[Record]:
             continue
 
 
-def journal(boot_id: str, until: float) -> Generator[Record, None, None]:
-    """The kernel's own messages of one boot, newest first."""
-    # Only journald sets a field whose name starts with an underscore.
-    matches = [f"_BOOT_ID={boot_id.replace('-', '')}", "_TRANSPORT=kernel", "SYSLOG_FACILITY=0"]
-    for line in _journalctl(["--reverse", "--output=json", _FIELDS, *matches], until):
+def journal(boot: str, until: float, place: str = "") -> Iterator[Entry]:
+    """The kernel's own messages of one boot, newest first, from its end or from `place`."""
+    start = [f"--cursor={place}"] if place else []
+    for line in journalctl(["--reverse", "--output=json", _FIELDS, *start, *kernel_matches(boot)], until):
         try:
             entry = json.loads(line)
             text = entry["MESSAGE"] or ""
             usec = int(entry.get("_SOURCE_MONOTONIC_TIMESTAMP") or entry["__MONOTONIC_TIMESTAMP"])
-        except (ValueError, KeyError):
+        except (ValueError, KeyError):  # A hint or warning from journalctl itself.
             continue
-        yield Record(usec, None, text if isinstance(text, str) else bytes(text).decode(errors="replace"))
+        record = Record(usec, None, text if isinstance(text, str) else bytes(text).decode(errors="replace"))
+        yield Entry(record, entry["__CURSOR"], entry.get("MESSAGE_ID") == _MISSED_ID)
+
+
+def kernel_matches(boot: str) -> list[str]:
+    """No program can pose as the kernel here: only journald sets a field whose name starts with an underscore."""
+    mine = f"_BOOT_ID={boot.replace('-', '')}"
+    return [mine, "_TRANSPORT=kernel", "SYSLOG_FACILITY=0", "+", mine, "_TRANSPORT=driver", f"MESSAGE_ID={_MISSED_ID}"]
+
+
+def boot_id(root: Path) -> str:
+    return (root / "proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 def journal_boots(until: float) -> list[str]:
-    """The ids of the boots in the journal, oldest first, without dashes."""
-    rows = (re.match(rb" *-?\d+ ([0-9a-f]{32}) ", line) for line in _journalctl(["--list-boots"], until))
-    return [row[1].decode() for row in rows if row]
+    """The ids of the boots in the journal, oldest first."""
+    rows = (re.match(rb" *-?\d+ ([0-9a-f]{32}) ", line) for line in journalctl(["--list-boots"], until))
+    return [str(uuid.UUID(row[1].decode())) for row in rows if row]
 
 
-def _journalctl(arguments: list[str], until: float) -> Iterator[bytes]:
-    program = shutil.which("journalctl")
-    if program is None:
-        raise FileNotFoundError("journalctl is not installed")
-    return stream_lines([program, "--quiet", "--no-pager", *arguments], until)
+def journalctl(arguments: list[str], until: float) -> Iterator[bytes]:
+    return stream_lines(["journalctl", "--quiet", "--no-pager", *arguments], until)

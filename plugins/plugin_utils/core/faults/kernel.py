@@ -45,12 +45,14 @@ def read_signals(
 ) -> tuple[list[Signal], Cursor | None]:
     """The signals that are new after the stored cursor `seen`, and the cursor to store in its place."""
     cursor = log_facts.get("cursor")
-    if log_facts["status"] != "ok" or not cursor or _overtaken(log_facts, seen):
+    newer = None if log_facts.get("since") == seen else seen
+    if log_facts["status"] != "ok" or not cursor or (newer and _overtaken(log_facts, newer)):
         return [], seen
 
     boots: dict[str, list[Event]] = {}
     for event in log_facts["events"]:
-        if count := _unseen(event, seen, cursor["boot_id"]):
+        count = _unseen(event, newer, cursor["boot_id"]) if newer else event["count"]
+        if count:
             boots.setdefault(event["boot_id"], []).append({**event, "count": count})
 
     signals = []
@@ -61,20 +63,19 @@ def read_signals(
                 xid_overrides[finding.xid].apply(finding)
         signals += [cause.signal(earlier_boot=boot_id != cursor["boot_id"]) for cause in fold(findings)]
 
-    behind = seen and seen["boot_id"] == cursor["boot_id"] and not _after((cursor["usec"], cursor["seq"]), seen)
+    behind = newer and newer["boot_id"] == cursor["boot_id"] and not _after((cursor["usec"], cursor["seq"]), newer)
     return signals, seen if behind else cursor
 
 
-def _overtaken(log_facts: dict[str, Any], seen: Cursor | None) -> bool:
-    """Whether another sweep has since stored a boot that this one did not meet. The next sweep starts from there."""
-    met = [cursor["boot_id"] for cursor in (log_facts["cursor"], log_facts.get("since", seen)) if cursor]
-    return seen is not None and seen["boot_id"] not in met
+def _overtaken(log_facts: dict[str, Any], seen: Cursor) -> bool:
+    """Whether the two sweeps cannot be put in order. The next one then reads again from the stored cursor."""
+    met = [cursor for cursor in (log_facts["cursor"], log_facts.get("since", seen)) if cursor]
+    catching_up = any(cursor.get("unread") for cursor in (*met, seen))
+    return catching_up or all(cursor["boot_id"] != seen["boot_id"] for cursor in met)
 
 
-def _unseen(event: Event, seen: Cursor | None, running_boot: str) -> int:
+def _unseen(event: Event, seen: Cursor, running_boot: str) -> int:
     """How many of an event's repeats are new. Exact unless `seen` falls early in a long run of them."""
-    if seen is None:
-        return int(event["count"])
     if event["boot_id"] != seen["boot_id"]:
         return 0 if seen["boot_id"] == running_boot else int(event["count"])
     new = sum(_after(mark, seen) for mark in event["marks"])

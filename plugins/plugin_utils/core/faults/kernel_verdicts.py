@@ -40,9 +40,6 @@ KINDS = {
     "rcu_stall": Reading("kernel_stall", "a CPU held up the rest of the kernel (an RCU stall)"),
     "hung_task": Reading("kernel_stall", "a task was blocked in the kernel for minutes"),
 }
-# These only alert. A container with an old library logs the mismatch on a sound host, and a GPU that is being
-# reset or handed to a VM can fail to initialise. The GPU probe finds the real faults of both kinds.
-_UNCONFIRMED = frozenset({"api_mismatch"})
 
 
 @dataclass(eq=False)
@@ -67,16 +64,20 @@ class Finding:
     @property
     def name(self) -> str:
         kind, code = self.event["kind"], self.event["code"]
-        return {"xid": f"Xid {code}", "sxid": f"SXid {code}"}.get(kind, kind) if code is not None else str(kind)
+        return str(kind) if code is None else f"{'SXid' if kind == 'sxid' else 'Xid'} {code}"
 
     @property
     def off_bus(self) -> bool:
         return self.reading.fault == "gpu_off_bus"
 
-    def signal(self, earlier_boot: bool) -> Signal:
+    @property
+    def summary(self) -> str:
         device, meaning = self.event["device"], self.reading.meaning
         what = meaning[0].upper() + meaning[1:] if self.event["code"] is None else f"{self.name}: {meaning}"
         where = ", ".join(filter(None, [device, f"{self.count:,} times" if self.count > 1 else ""]))
+        return f"{what} ({where})." if where else f"{what}."
+
+    def signal(self, earlier_boot: bool) -> Signal:
         details = {"kind": self.event["kind"], "code": self.event["code"], "line": self.event["line"]}
         if self.reading.advice:
             details["nvidia_action"] = self.reading.advice
@@ -87,11 +88,11 @@ class Finding:
             ]
         return Signal(
             self.reading.fault,
-            f"{what} ({where})." if where else f"{what}.",
+            self.summary,
             "kernel_log",
             self.severity,
             self.action,
-            device,
+            self.event["device"],
             self.xid,
             event=True,
             count=self.count,
@@ -123,12 +124,13 @@ def judge(events: Iterable[Event]) -> list[Finding]:
     groups: dict[tuple[str, int | None, str], list[Event]] = {}
     for event in events:
         groups.setdefault((event["kind"], event["code"], event["device"]), []).append(event)
-    # The driver says that a GPU fell off the bus twice: as Xid 79, and in words.
-    return [
-        _merge(group)
-        for (kind, _, device), group in groups.items()
-        if not (kind == "off_bus" and ("xid", 79, device) in groups)
-    ]
+    # The driver says that a GPU fell off the bus more than once: as Xid 79, in words, and without its address.
+    for kind, code, device in list(groups):
+        if code == 79 and kind == "xid":
+            groups.pop(("off_bus", None, device), None)
+        if kind == "off_bus" and device:
+            groups.pop(("off_bus", None, ""), None)
+    return [_merge(group) for group in groups.values()]
 
 
 def _merge(group: list[Event]) -> Finding:
@@ -152,7 +154,8 @@ def _merge(group: list[Event]) -> Finding:
 
 
 def _verdict(event: Event) -> Verdict:
-    if event["kind"] in _UNCONFIRMED:
+    # A container with an old library logs this on a sound host. The GPU probe finds a real mismatch.
+    if event["kind"] == "api_mismatch":
         return Severity.WARNING, None
     reading = read(event)
     fault = CATALOGUE[reading.fault]
@@ -191,7 +194,7 @@ def _explains(cause: Finding, effect: Finding) -> bool:
     if not near or (effect.severity.quarantines and not cause.severity.quarantines):
         return False
     if cause.off_bus and effect.reading.fault in ("nvswitch_fatal", "nvswitch_notice", "nvlink_error"):
-        return effect.first >= cause.first - _FOLLOWS_WITHIN_USEC
+        return effect.first >= cause.first - _FOLLOWS_WITHIN_USEC  # Its links failed because it left.
     if cause.event["device"] != effect.event["device"]:
         # One GPU's fault can make the driver ask for a reboot on each of the others.
         return effect.xid == RECOVERY_XID and cause.off_bus

@@ -43,8 +43,6 @@ NON_FATAL = frozenset({
 def read_sxid(code: int | None, level: str) -> Reading:
     """Go by the guide where it is certain, and otherwise by the line's own `Fatal` or `Non-fatal`."""
     if code not in PART:
-        if level == "fatal":
-            return Reading("nvswitch_fatal", "a fatal NVSwitch error with an unlisted code", REBOOT)
         return Reading("xid_unknown", "an NVSwitch error with an unlisted code", NO_ADVICE)
     where = f"error in the NVSwitch's {PART[code]}"
     fatal = level == "fatal" if level else code in POTENTIALLY_FATAL

@@ -90,7 +90,7 @@ XIDS: dict[int, Reading] = {
     141: _notice("an error on the fast submission path"),
     142: _unmapped("a video encoder raised an exception", SUPPORT),
     143: Reading("gpu_firmware_error", "the GPU failed to initialise", RESET_GPU),
-    151: _unmapped("a confidential-computing key could not be rotated", "restart the virtual machine"),
+    151: Reading("gpu_recovery_needed", "a confidential virtual machine's key could not be rotated", REBOOT),
     152: _notice("the deep-learning accelerator had a memory fault"),
     153: _notice("the deep-learning accelerator timed out"),
     154: _unmapped("the driver names a recovery action that is not known here"),

@@ -1,0 +1,91 @@
+"""`gpufleet triage`: what a saved kernel log says, and what it calls for."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.kernel_verdicts import Finding
+
+_MOST_SHOWN = 40
+_STEPS = {
+    "reset_gpu": "reset the GPU (nvidia-smi --gpu-reset -i UUID), or reboot if that fails",
+    "reboot": "reboot it",
+    "service": "have a person check the hardware",
+}
+
+
+def triage(
+    log: Annotated[str, typer.Argument(metavar="LOG", help="A saved kernel log, plain or gzip. - is standard input.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Explain a saved kernel log: what happened, and what to do."""
+    from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
+    from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults import kernel_verdicts as verdicts
+    from gpufleet.saved_log import SavedLog
+
+    try:
+        with open(0, "rb", closefd=False) if log == "-" else Path(log).open("rb") as file:
+            saved = SavedLog(file)
+    except OSError as error:
+        raise InputError(f"Cannot read {log}: {error.strerror}.") from error
+
+    findings = verdicts.judge(saved.events.facts())
+    events = [_event(finding) for finding in findings]
+    causes = verdicts.fold(findings)
+    result = {
+        "events": events,
+        "quarantine": any(cause.severity.quarantines for cause in causes),
+        "action": verdicts.heaviest(cause.action for cause in causes) or "none",
+        "lines_from_programs": saved.from_programs,
+    }
+    if as_json:
+        print(json.dumps(result))
+    elif not saved.size:
+        print("The log is empty, so it says nothing about the host.")
+    else:
+        print("\n".join(_explain(causes, result)))
+
+
+def _event(finding: Finding) -> dict[str, Any]:
+    device = finding.event["device"]
+    return {
+        "kind": finding.event["kind"],
+        "code": finding.event["code"],
+        "pci": device if ":" in device else None,
+        "count": finding.count,
+        "device": device or None,
+        "fault": finding.reading.fault,
+        "severity": finding.severity,
+        "meaning": finding.reading.meaning,
+        "line": finding.event["line"],
+    }
+
+
+def _explain(causes: list[Finding], result: dict[str, Any]) -> Iterator[str]:
+    if not causes:
+        yield "No GPU, network, storage or host fault is in this log.\n"
+    for cause in causes[:_MOST_SHOWN]:
+        yield f"{cause.severity.upper():9}{cause.summary}"
+        yield f"{'':9}Log: " + "".join(char if " " <= char <= "~" else "?" for char in cause.event["line"])
+        for follower in cause.followers[:_MOST_SHOWN]:
+            yield f"{'':9}As a result, {follower.summary}"
+        if cause.reading.advice:
+            yield f"{'':9}NVIDIA's recommended action: {cause.reading.advice}."
+        yield ""
+    if len(causes) > _MOST_SHOWN:
+        yield f"{len(causes) - _MOST_SHOWN} more faults, none worse than these, are listed by --json.\n"
+    if result["lines_from_programs"]:
+        yield f"Left out: {result['lines_from_programs']} line(s) like kernel events, which programs logged.\n"
+    if result["quarantine"]:
+        yield f"What to do: take the host out of service, move its work off, and {_STEPS[result['action']]}."
+        yield "Test it under load before it takes work again."
+    elif any(cause.severity == "warning" for cause in causes):
+        yield "What to do: keep the host in service, and watch whether this returns. No repair is called for."
+    else:
+        yield "What to do: keep the host in service. No repair is called for."
