@@ -63,7 +63,7 @@ class SavedLog:
         """Read the message whose marker ends at `at`. A long line counts only near the marker."""
         start = max(floor, text.rfind(b"\n", floor, at) + 1)
         end = -1 if shape is LOST_AT_LOAD else text.find(b"\n", at, at + _CONTEXT)
-        line = text[start : end if end >= 0 else at + _CONTEXT].decode("ascii", "replace")
+        line = text[start : end if end >= 0 else at + _CONTEXT].decode(errors="replace")
         found = shape.pattern.search(line)
         if not found or found.start() >= at - start:
             return
@@ -72,7 +72,7 @@ class SavedLog:
             self.from_programs += 1
             return
         repeated = _REPEATED.search(line, 0, found.start())
-        sample = line[found.start() :].partition("\n")[0].rstrip()
+        sample = " ".join((found[0] + line[found.end() :].partition("\n")[0]).split())
         self.events.add(shape.read(found), sample, 0, offset + at, int(repeated[1]) if repeated else 1)
 
 
@@ -96,4 +96,6 @@ def _chunks(file: BufferedReader) -> Iterator[bytes]:
 def _clean(text: bytes) -> bytes:
     # Kernel messages are ASCII, so without its NULs UTF-16 reads like any other log.
     text = text.replace(b"\0", b"").replace(b"\r", b"\n")
+    if b"\xa0" in text:  # A log pasted from a web page has no-break spaces.
+        text = text.replace(b"\xc2\xa0", b" ").replace(b"\xa0", b" ")
     return _COLOUR.sub(b"", text) if b"\x1b" in text else text

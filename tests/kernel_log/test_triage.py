@@ -55,6 +55,7 @@ SAVED_AS = {
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 be": lambda text: text.encode("utf-16-be"),
     "stray bytes": lambda text: b"\xff\xfe\x80\0\0\0" + text.encode().replace(b"\n", b" \xe9\x85\n\xc3") + b"\xff",
+    "pasted from a web page": lambda text: text.replace(" ", "\xa0").encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 
@@ -65,8 +66,8 @@ def run(tmp_path_factory):
 
     def run(log, *options):
         path.write_bytes(log if isinstance(log, bytes) else log.encode())
-        output = CliRunner().invoke(app, [str(path), *options], catch_exceptions=False).stdout
-        return json.loads(output) if options else output
+        result = CliRunner().invoke(app, [str(path), *options], catch_exceptions=False)
+        return json.loads(result.stdout) if options else result.output
 
     return run
 
@@ -164,7 +165,7 @@ def test_any_bytes_around_an_event_leave_it_readable(run, before, after):
 def test_the_plain_form_says_what_happened_and_what_to_do(run):
     output = run("\n".join([xid(79), xid(45)]))
     assert f"Xid 79: the GPU fell off the PCIe bus ({GPU})." in output
-    assert "As a result, Xid 45" in output
+    assert "Likely consequence: Xid 45" in output
     assert "take the host out of service, move its work off, and reboot it" in output
     assert "keep the host in service" in run(xid(13))
     assert "empty" in run("")

@@ -44,11 +44,11 @@ def triage(
         "action": verdicts.heaviest(cause.action for cause in causes) or "none",
         "lines_from_programs": saved.from_programs,
     }
+    if not saved.size:
+        typer.echo("The log is empty, so it says nothing about the host.", err=True)
     if as_json:
         print(json.dumps(result))
-    elif not saved.size:
-        print("The log is empty, so it says nothing about the host.")
-    else:
+    elif saved.size:
         print("\n".join(_explain(causes, result)))
 
 
@@ -74,7 +74,7 @@ def _explain(causes: list[Finding], result: dict[str, Any]) -> Iterator[str]:
         yield f"{cause.severity.upper():9}{cause.summary}"
         yield f"{'':9}Log: " + "".join(char if " " <= char <= "~" else "?" for char in cause.event["line"])
         for follower in cause.followers[:_MOST_SHOWN]:
-            yield f"{'':9}As a result, {follower.summary}"
+            yield f"{'':9}Likely consequence: {follower.summary}"
         if cause.reading.advice:
             yield f"{'':9}NVIDIA's recommended action: {cause.reading.advice}."
         yield ""
