@@ -7,7 +7,7 @@ import pytest
 
 from tests.lab.processes import program
 
-pytest_plugins = ["tests.lab.postgres", "tests.lab.slurm", "tests.lab.ssh"]
+pytest_plugins = [f"tests.lab.{name}" for name in ("bmc", "kubernetes", "postgres", "slurm", "ssh")]
 
 PROGRAMS = (
     *("setpriv", "unshare", "nsenter", "ip", "gcc", "openssl"),

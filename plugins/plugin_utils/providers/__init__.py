@@ -1,0 +1,1 @@
+"""What repairs a host from outside: its BMC."""
