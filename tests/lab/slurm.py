@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,7 @@ class SlurmLab:
     def reboot_node(self, node, gpus=gpus_per_node):
         """End the node's slurmd and jobs, and let it register as newly booted, with this many GPUs."""
         self._daemons[node].stop()
+        time.sleep(1)  # Slurm compares the boot with the node's last answer in whole seconds.
         self._start_node(node, gpus, "-b")
 
     def reset(self):

@@ -1,0 +1,5 @@
+"""Slurm, through its own commands."""
+
+from .scheduler import Slurm
+
+__all__ = ["Slurm"]
