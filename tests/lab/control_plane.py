@@ -113,6 +113,10 @@ class ControlPlane(ExitStack):
             *(f"--listen-client-urls={etcd}", f"--advertise-client-urls={etcd}"),
         ).wait_until(lambda: listening(etcd_port), "etcd to listen")
         run("openssl", "genrsa", "-out", self.folder / "sa.key", "2048")
+        run(
+            *("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={ACCOUNT}"),
+            *("-keyout", self.folder / "client.key", "-out", self.folder / "client.crt"),
+        )
         (self.folder / "tokens").write_text(f"{self._admin_token},admin,1,system:masters\n")
         rule = {"level": "Metadata", "users": [ACCOUNT], "omitStages": ["ResponseStarted", "ResponseComplete"]}
         policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}
@@ -122,7 +126,7 @@ class ControlPlane(ExitStack):
             *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"),
             *("--token-auth-file=tokens", "--authorization-mode=RBAC", "--service-account-issuer=lab"),
             *("--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key"),
-            *("--audit-policy-file=audit.json", "--audit-log-path=audit.log"),
+            *("--audit-policy-file=audit.json", "--audit-log-path=audit.log", "--client-ca-file=client.crt"),
             # No node controller runs to lift the taint that this plugin puts on new nodes.
             "--disable-admission-plugins=TaintNodesByCondition",
         ).wait_until(self._is_ready, "the API server to be ready")

@@ -24,6 +24,9 @@ CLAIMS = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims"
 SLICES = "/apis/resource.k8s.io/v1/resourceslices"
 APPS = [f"/apis/apps/v1/namespaces/default/{kind}" for kind in ("replicasets", "statefulsets", "daemonsets")]
 
+_IGNORE_EVICTION = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}
+OUTLIVES_EVICTION = {"backoffLimit": 0, "podFailurePolicy": {"rules": [_IGNORE_EVICTION]}}
+
 
 def pod_template(gpus=8, node=None, labels=None, annotations=None, container=None, **spec):
     """`gpus` is a count or a mapping of resources. With `node`, the scheduler is told to choose that one."""

@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import SchedulerError
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.work import WorkClass
-from tests.lab.kubernetes import APPS, CLAIMS, NODES, PODS, declare, scheduler_for, work_on
+from tests.lab.kubernetes import APPS, CLAIMS, NODES, OUTLIVES_EVICTION, PODS, declare, scheduler_for, work_on
 from tests.lab.processes import wait_for
 
 pytestmark = pytest.mark.lab
@@ -164,10 +164,9 @@ def test_a_declaration_is_shown(cluster, kubernetes):
 
 def test_work_that_would_not_start_again_is_not_movable(cluster, kubernetes):
     declared = declare("checkpointable", checkpoint="/ckpt")
-    ignore = {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]}
     cluster.run_pod("bare", node="a", annotations=declared)
     cluster.run_job("brittle", node="b", annotations=declared, job={"backoffLimit": 0})
-    cluster.run_job("prepared", node="c", annotations=declared, job={"backoffLimit": 0, "podFailurePolicy": ignore})
+    cluster.run_job("prepared", node="c", annotations=declared, job=OUTLIVES_EVICTION)
     bare, brittle, prepared = (work_on(kubernetes, node) for node in "abc")
     assert [work.kind for work in (bare, brittle, prepared)] == ["unknown", "unknown", "checkpointable"]
     assert "no controller" in bare.note

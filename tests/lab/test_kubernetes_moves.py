@@ -5,7 +5,17 @@ import time
 import pytest
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import SchedulerError
-from tests.lab.kubernetes import APPS, AUTOSCALERS, DEPLOYMENTS, EVENTS, PODS, declare, scheduler_for, work_on
+from tests.lab.kubernetes import (
+    APPS,
+    AUTOSCALERS,
+    DEPLOYMENTS,
+    EVENTS,
+    OUTLIVES_EVICTION,
+    PODS,
+    declare,
+    scheduler_for,
+    work_on,
+)
 from tests.lab.processes import wait_for
 
 pytestmark = pytest.mark.lab
@@ -28,8 +38,7 @@ def blocked(kubernetes, node):
 
 
 def test_an_evicted_job_starts_again_elsewhere(cluster, kubernetes):
-    failure = {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]}
-    [node] = cluster.run_job("train", job={"backoffLimit": 0, "podFailurePolicy": failure})
+    [node] = cluster.run_job("train", job=OUTLIVES_EVICTION)
     work = blocked(kubernetes, node)
     kubernetes.evict(node, work)
     assert wait_for(lambda: cluster.ready_on("train"), "the job to start again") != [node]
@@ -251,6 +260,14 @@ def test_replace_says_why_it_cannot(cluster, kubernetes):
         with pytest.raises(SchedulerError, match=why):
             kubernetes.replace(node, work_on(kubernetes, node))
     assert len(cluster.pods()) == 3
+
+
+def test_a_deployment_that_may_be_a_singleton_gets_no_second_replica(cluster, kubernetes):
+    [node] = cluster.run_deployment("serve", container={"readinessProbe": {"tcpSocket": {"port": 80}}})
+    cluster.send("PATCH", f"{DEPLOYMENTS}/serve", {"spec": {"strategy": {"type": "Recreate", "rollingUpdate": None}}})
+    with pytest.raises(SchedulerError, match="Recreate"):
+        kubernetes.replace(node, work_on(kubernetes, node))
+    assert replicas(cluster) == 1
 
 
 def test_admissions_are_paused_and_put_back_as_they_were(cluster):

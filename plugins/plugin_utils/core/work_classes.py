@@ -66,7 +66,7 @@ def _declared(pairs: Mapping[str, str]) -> Declared:
         restart_time = parse_duration(said["restart-time"]) if "restart-time" in said else None
     except ValueError as error:
         restart_time, note = None, note or f"Its restart-time is ignored: {error}."
-    checkpoint = said.get("checkpoint", "")
+    checkpoint = "" if kind is WorkClass.UNKNOWN else said.get("checkpoint", "")
     if not checkpoint.startswith("/") and (checkpoint or kind is WorkClass.CHECKPOINTABLE):
         kind = WorkClass.UNKNOWN if kind in (None, WorkClass.CHECKPOINTABLE) else kind
         checkpoint, note = "", "It cannot be asked for a checkpoint: `checkpoint` must be a folder's absolute path."

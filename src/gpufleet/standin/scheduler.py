@@ -98,7 +98,12 @@ class StandinScheduler:
             state.data["answering"] = True
 
     def at_survey(self, nth: int, action: str, *arguments: Any, **options: Any) -> None:
-        """Just before the nth survey from now, `submit`, `finish`, `cordon`, `uncordon` or `stop_answering`."""
+        """Just before the nth survey from now, `submit`, `finish`, `cordon`, `uncordon` or `stop_answering`.
+
+        A job that is submitted to a named node in this way lands there even if the node is closed by then.
+        """
+        if action == "submit" and (options.get("node") or arguments[1:]):
+            options.setdefault("bypass", "it was placed by hand")
         with self._open() as state:
             state.data["planned"].append([state.data["surveys"] + nth, action, arguments, options])
 

@@ -108,4 +108,5 @@ class Kubernetes:
 def _ranks(pod: Pod, snapshot: Snapshot) -> list[Pod]:
     """The pod's whole group, with the pod last: while it is untouched, the next run knows to finish the job."""
     # Once the pod is leaving, the other ranks may be the group's next run.
-    return [pod] if pod.leaving else [*snapshot.group(pod)[1], pod]
+    ranks = [] if pod.leaving else snapshot.group(pod)[1]
+    return [*(rank for rank in ranks if rank.uid != pod.uid), pod]

@@ -4,7 +4,6 @@ import os
 import ssl
 import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import urllib3
@@ -46,6 +45,8 @@ def open_connection(kubeconfig: str, context: str) -> Connection:
             raise InputError(f"Cannot use {source}: {_cause(error)}") from None
     if not settings.host.startswith(("https://", "http://")):
         raise InputError(f"Cannot use {source}: its cluster has no https:// server.")
+    if settings.host.startswith("https") and not (headers or settings.cert_file):
+        raise InputError(f"Cannot use {source}: its user has no credentials, or its credential plugin failed.")
     if not all(value.isascii() and value.isprintable() for value in headers.values()):
         raise InputError(f"Cannot use {source}: its token is not one line of plain text.")
     pool = RESTClientObject(settings).pool_manager
@@ -57,7 +58,8 @@ def _files(kubeconfig: str) -> str:
     """The kubeconfig files to merge, or nothing for the pod's service account."""
     named = kubeconfig or os.environ.get("KUBECONFIG")
     files = named or "~/.kube/config"
-    if any(os.path.exists(Path(file).expanduser()) for file in files.split(os.pathsep) if file):  # noqa: PTH110
+    # Unlike Path's methods, these do not raise on a folder that cannot be read or a user that does not exist.
+    if any(map(os.path.exists, map(os.path.expanduser, files.split(os.pathsep)))):
         return files
     # A named file that is missing must not fall back to another cluster.
     if not named and os.environ.get("KUBERNETES_SERVICE_HOST"):
@@ -82,6 +84,8 @@ def _cause(error: Exception) -> str:
     """Why loading failed, without quoting the file: it holds secrets."""
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"it is not valid YAML at line {error.problem_mark.line + 1}."
+    if isinstance(error, UnicodeDecodeError):
+        return "it is not UTF-8 text."
     if isinstance(error, ssl.SSLError):
         return "a certificate or key in it is not valid."
     if isinstance(error, OSError):

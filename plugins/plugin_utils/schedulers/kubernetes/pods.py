@@ -105,10 +105,18 @@ class Pod:
 
     @property
     def labelled_group(self) -> str:
-        for kind, keys in _GROUP_LABELS.items():
-            if all(key in self.labels for key in keys):
-                return "/".join([f"{kind} {self.namespace}", *(self.labels[key] for key in keys)])
-        return ""
+        kind = self._group_kind
+        return kind and "/".join([f"{kind} {self.namespace}", *self.group_labels.values()])
+
+    @property
+    def group_labels(self) -> dict[str, str]:
+        """Labels that every pod of its group, or else of its Job, has too."""
+        keys = _GROUP_LABELS.get(self._group_kind, ("job-name",))
+        return {key: self.labels[key] for key in keys if key in self.labels}
+
+    @property
+    def _group_kind(self) -> str:
+        return next((kind for kind, keys in _GROUP_LABELS.items() if all(key in self.labels for key in keys)), "")
 
     @property
     def bypass(self) -> str:

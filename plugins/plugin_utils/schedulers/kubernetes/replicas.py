@@ -9,6 +9,7 @@ from functools import partial
 from typing import NoReturn
 
 from ...core.errors import SchedulerError
+from ...core.work_classes import from_annotations
 from .api import Api, Json, annotations, labels, record, written
 from .pods import DETACHED, TEMPLATE_HASH, Pod, controller_of, update_pod
 from .snapshot import Snapshot
@@ -19,16 +20,9 @@ _COST, _LOWEST_COST = "controller.kubernetes.io/pod-deletion-cost", "-2147483647
 
 
 def start_replacement(api: Api, pod: Pod, snapshot: Snapshot) -> None:
-    deployment = snapshot.deployment(pod)
     if DETACHED in pod.annotations:
         return
-    if pod.bypass:
-        _refuse(pod, f"{pod.bypass}, so the replacement could land on the same node")
-    if deployment is None:
-        manager = f"its {pod.controller.kind}" if pod.controller else "a pod without a controller"
-        _refuse(pod, f"only a Deployment can run a spare replica, and {manager} cannot")
-    if owner := controller_of(deployment):
-        _refuse(pod, f"its Deployment is run by {owner.kind} {owner.name}, which would undo the change")
+    deployment = _replaceable_in(pod, snapshot)
     overruled = SURGE in labels(deployment) and not _extras(deployment)
     if overruled or _is_autoscaled(api, pod):
         update_pod(api, pod, partial(_detached, deployment=pod.managed_by("Deployment")))
@@ -45,7 +39,7 @@ def is_surplus(pod: Pod, snapshot: Snapshot) -> bool:
     if deployment is None:
         return DETACHED in pod.annotations
     extras = _extras(deployment)
-    ready = [replica for replica in snapshot.replicas(pod) if replica.ready]
+    ready = [replica for replica in snapshot.replicas(pod, deployment) if replica.ready]
     spare: int = len(ready) - (deployment["spec"]["replicas"] - len(extras))
     if not pod.ready:
         return spare >= 0
@@ -66,6 +60,23 @@ def undo(api: Api, node: str, pods: list[Pod]) -> None:
     for pod in pods:
         if DETACHED in pod.annotations or pod.annotations.get(_COST) == _LOWEST_COST:
             update_pod(api, pod, _as_it_was)
+
+
+def _replaceable_in(pod: Pod, snapshot: Snapshot) -> Json:
+    """The pod's Deployment, if that can safely run one replica more."""
+    if pod.bypass:
+        _refuse(pod, f"{pod.bypass}, so the replacement could land on the same node")
+    if group := snapshot.group(pod)[0]:
+        _refuse(pod, f"it is one rank of {group}")
+    deployment = snapshot.deployment(pod)
+    if deployment is None:
+        manager = f"its {pod.controller.kind}" if pod.controller else "a pod without a controller"
+        _refuse(pod, f"only a Deployment can run a spare replica, and {manager} cannot")
+    if owner := controller_of(deployment):
+        _refuse(pod, f"its Deployment is run by {owner.kind} {owner.name}, which would undo the change")
+    if deployment["spec"]["strategy"]["type"] == "Recreate" and from_annotations(pod.annotations).kind is None:
+        _refuse(pod, "its Deployment's Recreate strategy may mean that two must not run at once; declare its class")
+    return deployment
 
 
 def _refuse(pod: Pod, why: str) -> NoReturn:

@@ -1,6 +1,7 @@
 """The pods of a cluster and what stands behind them, each read at most once, and only when asked for."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cached_property
 
 from ...core.work import WorkClass, Workload
@@ -9,7 +10,8 @@ from .api import Api, ApiError, Json
 from .gpus import DRA, GpuResources
 from .pods import Pod
 
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_PODS = "/api/v1/pods"
+_UNFINISHED = ("status.phase!=Succeeded", "status.phase!=Failed")
 
 
 class Snapshot:
@@ -17,28 +19,28 @@ class Snapshot:
 
     def __init__(self, api: Api, resources: GpuResources, whole: bool = False) -> None:
         self._api, self._resources, self._whole = api, resources, whole
-        self._families: dict[str, dict[tuple[str, str], list[Pod]]] = {}
+        self._families: dict[tuple[str, str] | None, dict[str, list[Pod]]] = {}
         self._objects: dict[str, dict[tuple[str, str], Json]] = {}
 
     def pods_on(self, node: str) -> list[Pod]:
         if self._whole:
             return self._by_node.get(node, [])
-        return self._pods("/api/v1/pods", f"spec.nodeName={node},{_UNFINISHED}")
+        return self._pods(_PODS, f"spec.nodeName={node}")
 
     def pod(self, workload: Workload) -> Pod | None:
         """The workload's pod as it is now, or None if it has ended. Another pod may have taken its name."""
         namespace, _, name = workload.name.removeprefix("pod ").partition("/")
-        pods = self._pods(f"/api/v1/namespaces/{namespace}/pods", f"metadata.name={name},{_UNFINISHED}")
+        pods = self._pods(_pods_in(namespace), f"metadata.name={name}")
         return next((pod for pod in pods if pod.uid == workload.id), None)
 
     def group(self, pod: Pod) -> tuple[str, list[Pod]]:
-        """The name of the pod's group and its other ranks, or nothing if it runs alone."""
+        """The name of the pod's group and the ranks that are not yet leaving, or nothing if it runs alone."""
         name = _group_name(pod)
-        others = [rank for rank in self._family(pod, name) if rank.uid != pod.uid] if name else []
-        return (name, others) if others else ("", [])
+        ranks = self._family(pod, name, pod.group_labels) if name else []
+        return (name, ranks) if any(rank.uid != pod.uid for rank in ranks) else ("", [])
 
-    def replicas(self, pod: Pod) -> list[Pod]:
-        return self._family(pod, f"Deployment {pod.managed_by('Deployment')}")
+    def replicas(self, pod: Pod, deployment: Json) -> list[Pod]:
+        return self._family(pod, _deployment_name(pod), deployment["spec"]["selector"].get("matchLabels", {}))
 
     def deployment(self, pod: Pod) -> Json | None:
         return self._named("/apis/apps/v1", "deployments", pod.namespace, pod.managed_by("Deployment"))
@@ -60,7 +62,7 @@ class Snapshot:
 
     @cached_property
     def _all_pods(self) -> list[Pod]:
-        return self._pods("/api/v1/pods", _UNFINISHED)
+        return self._pods(_PODS)
 
     @cached_property
     def _by_node(self) -> dict[str, list[Pod]]:
@@ -69,32 +71,45 @@ class Snapshot:
             by_node[pod.node].append(pod)
         return by_node
 
-    def _pods(self, path: str, selector: str) -> list[Pod]:
-        return [Pod.read(pod, self._resources) for pod in self._api.items(path, fieldSelector=selector)]
+    def _pods(self, path: str, *fields: str, **selectors: str) -> list[Pod]:
+        listed = self._api.items(path, fieldSelector=",".join([*fields, *_UNFINISHED]), **selectors)
+        return [Pod.read(pod, self._resources) for pod in listed]
 
-    def _scope(self, namespace: str) -> str:
-        return "" if self._whole else f"/namespaces/{namespace}"
-
-    def _family(self, pod: Pod, name: str) -> list[Pod]:
-        """The pods of one group or Deployment that are not yet leaving."""
-        scope = self._scope(pod.namespace)
-        if scope not in self._families:
-            families = defaultdict(list)
-            for other in self._pods(f"/api/v1{scope}/pods", _UNFINISHED) if scope else self._all_pods:
-                if not other.leaving:
-                    families[other.namespace, _group_name(other)].append(other)
-                    families[other.namespace, f"Deployment {other.managed_by('Deployment')}"].append(other)
-            self._families[scope] = families
-        return self._families[scope].get((pod.namespace, name), [])
+    def _family(self, pod: Pod, name: str, shared_labels: Mapping[str, str]) -> list[Pod]:
+        """The pods of one group or Deployment that are not yet leaving. The labels only narrow the search."""
+        selector = ",".join(f"{key}={value}" for key, value in shared_labels.items())
+        search = None if self._whole else (pod.namespace, selector)
+        if search not in self._families:
+            found = self._pods(_pods_in(pod.namespace), labelSelector=selector) if search else self._all_pods
+            self._families[search] = _by_family(found)
+        return self._families[search].get(name, [])
 
     def _named(self, group: str, plural: str, namespace: str, name: str) -> Json | None:
         if not name:
             return None
-        path = f"{group}{self._scope(namespace)}/{plural}"
+        path = f"{group}/{plural}" if self._whole else f"{group}/namespaces/{namespace}/{plural}"
         if path not in self._objects:
             listed = self._api.items(path)
             self._objects[path] = {(each["metadata"]["namespace"], each["metadata"]["name"]): each for each in listed}
         return self._objects[path].get((namespace, name))
+
+
+def _pods_in(namespace: str) -> str:
+    return f"/api/v1/namespaces/{namespace}/pods"
+
+
+def _by_family(pods: list[Pod]) -> dict[str, list[Pod]]:
+    families = defaultdict(list)
+    for pod in pods:
+        for family in (_group_name(pod), _deployment_name(pod)):
+            if family and not pod.leaving:
+                families[family].append(pod)
+    return families
+
+
+def _deployment_name(pod: Pod) -> str:
+    name = pod.managed_by("Deployment")
+    return name and f"Deployment {pod.namespace}/{name}"
 
 
 def _group_name(pod: Pod) -> str:

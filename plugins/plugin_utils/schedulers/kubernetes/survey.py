@@ -22,6 +22,7 @@ class Survey:
         self._snapshot = Snapshot(api, self._resources, whole=len(names) > 1)
         self._node_gpus: dict[str, NodeGpus] = {}
         self._taken_by_group: dict[str, dict[str, float]] = {}
+        self._elsewhere: dict[tuple[str, float | None], tuple[float, ...]] = {}
 
     def views(self) -> dict[str, NodeView]:
         at = time.time()
@@ -62,7 +63,7 @@ class Survey:
         group, ranks = self._snapshot.group(pod)
         kind = classes.classify(pod, declared, gpus, grouped=bool(group))
         movable = classes.may_be_moved(kind, declared)
-        no_restart = classes.why_no_restart(pod, self._snapshot.job(pod) if movable else None, len(ranks) + 1)
+        no_restart = classes.why_no_restart(pod, self._snapshot.job(pod) if movable else None, len(ranks) or 1)
         workload = Workload(
             id=pod.uid,
             name=str(pod),
@@ -90,9 +91,15 @@ class Survey:
             return ()
         if group not in self._taken_by_group:
             taken = self._taken_by_group[group] = defaultdict(float)
-            for rank in ranks if pod.leaving else (pod, *ranks):
-                taken[rank.node] += self._gpus(rank, pod.node)
-        return tuple(gpus for node, gpus in sorted(self._taken_by_group[group].items()) if node not in ("", pod.node))
+            for rank in ranks:
+                if rank.node:
+                    taken[rank.node] += self._gpus(rank, pod.node)
+        # Nodes with equal shares see the same others. Sharing that tuple keeps a job of 2,000 nodes cheap.
+        key = group, self._taken_by_group[group].get(pod.node)
+        if key not in self._elsewhere:
+            others = (gpus for node, gpus in self._taken_by_group[group].items() if node != pod.node)
+            self._elsewhere[key] = tuple(sorted(others, reverse=True))
+        return self._elsewhere[key]
 
     def _gpus(self, pod: Pod, like_node: str) -> float:
         """A pod's physical GPUs. On a node that this survey did not read, they are divided as on `like_node`."""
