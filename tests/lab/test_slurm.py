@@ -73,6 +73,15 @@ def test_an_administrators_drain_is_never_overwritten_or_resumed(slurm, schedule
         assert hold(scheduler, node) == (True, False, "DRAIN, set by root: swap the riser")
 
 
+def test_a_drain_that_was_taken_over_stays_theirs_when_slurm_replaces_the_reason(slurm, scheduler):
+    scheduler.block({"node-1": "Xid 79"})
+    slurm.drain("node-1", "swap the riser")
+    scheduler.block({"node-1": "Xid 79"})
+    slurm.drain("node-1", "Kill task failed")
+    scheduler.unblock("node-1")
+    assert hold(scheduler) == (True, False, "DRAIN, set by root: Kill task failed")
+
+
 def test_a_controller_that_is_down_is_an_error_and_nothing_changes(slurm, scheduler):
     slurm.drain("node-1", "swap the riser")
     scheduler.block({"node-2": "Xid 79"})

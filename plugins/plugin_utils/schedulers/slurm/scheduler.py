@@ -53,11 +53,13 @@ class Slurm:
         ]
 
     def block(self, reasons: Mapping[str, str]) -> dict[str, str]:
-        """A node under someone else's drain is closed already, and is left exactly as it is."""
+        """A node under someone else's drain is closed already, and keeps their reason."""
         known = read_nodes(self._commands)
         batches: dict[tuple[str, str], list[str]] = defaultdict(list)
         for name, reason in reasons.items():
             node = known.get(name)
+            if node and not node.may_drain:
+                self._unmark(node)  # Someone took the drain over, and Slurm may yet replace their reason too.
             if node and node.may_drain and not (node.ours and node.marked and "drain" in node.states):
                 comment = node.comment if node.marked else f"{node.comment} {COMMENT_MARK}".lstrip()
                 batches[f"{REASON_PREFIX} {inert(reason)}", comment].append(name)
@@ -79,8 +81,7 @@ class Slurm:
             if "invalid_reg" in found.states:
                 raise SchedulerError(f"Slurm will not resume {node} until it registers as configured: {found.reason}")
             self._scontrol("update", f"NodeName={node}", "State=RESUME")
-        if found.marked:
-            self._scontrol("update", f"NodeName={node}", f"Comment={re.sub(f' ?{COMMENT_MARK}', '', found.comment)}")
+        self._unmark(found)
 
     def notify(self, node: str, workload: Workload, message: str) -> None:
         if job := self._find(node, workload):
@@ -137,8 +138,14 @@ class Slurm:
                     "update", f"NodeName={','.join(some)}", "State=DRAIN", f"Reason={reason}", f"Comment={comment}"
                 )
             except SchedulerError as error:
+                read_nodes(self._commands)  # If Slurm has stopped answering, give up now and not once for each reason.
                 causes |= dict.fromkeys(some, str(error))
         return causes
+
+    def _unmark(self, node: Node) -> None:
+        if node.marked:
+            comment = re.sub(f" ?{COMMENT_MARK}", "", node.comment)
+            self._scontrol("update", f"NodeName={node.name}", f"Comment={comment}")
 
     def _set_token(self, job: Job, token: str) -> None:
         """Only administrators can write a job's AdminComment. What the site keeps there stays."""
