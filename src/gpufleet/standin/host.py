@@ -201,6 +201,7 @@ class StandinHost:
         uid: int = 0,
         mps: bool = False,
         computing: bool = True,
+        unkillable: bool = False,
     ) -> int:
         """A process that holds GPUs, in a pod (by UID), a Slurm job or neither. Returns its pid."""
         cgroup = "/user.slice"
@@ -211,7 +212,8 @@ class StandinHost:
         with self._editing() as state:
             pid = state["next_pid"] = int(state["next_pid"]) + 1
             process = {"pid": pid, "name": name, "gpus": list(gpus), "cgroup": cgroup, "uid": uid, "mps": mps}
-            state["now"]["processes"].append({**process, "computing": computing, "started": int(self.uptime * 100)})
+            process.update(computing=computing, unkillable=unkillable, started=int(self.uptime * 100))
+            state["now"]["processes"].append(process)
         return pid
 
     def end_process(self, pid: int) -> None:
@@ -232,11 +234,17 @@ class StandinHost:
             self._on_boot = False
 
     def mend(self) -> None:
-        """Cure every hardware fault, lasting ones too. Processes, mounts and the ring buffer stay."""
+        """Cure every hardware fault, lasting ones too. Processes, mounts, identity and the ring buffer stay."""
         with self._editing() as state:
             for when in ("now", "next"):
-                kept = {key: state[when][key] for key in ("processes", "mounts")}
+                kept = {key: state[when][key] for key in ("processes", "mounts", "machine")}
                 state[when] = {**state["sound"], **kept}
+
+    def reinstall(self) -> None:
+        """A new operating system, with another machine id, from the next boot on."""
+        with self._editing() as state:
+            machine = state["next"]["machine"]
+            machine["machine_id"] = stable_uuid(machine["machine_id"]).replace("-", "")
 
     def boot(self) -> None:
         with self._editing() as state:
@@ -290,9 +298,16 @@ class StandinHost:
 
     def _install(self, python: str) -> None:
         py_compile.compile(str(shutil.copy(interpreter.__file__, self.folder / "site/sitecustomize.py")))
+        cuda = Path(__file__).with_name("cuda.py")
+        py_compile.compile(str(shutil.copy(cuda, self.folder / "site/standin_cuda.py")))
         python, folder, source = (shlex.quote(str(path)) for path in (python, self.folder, Path(__file__).parents[2]))
         _write_script(self.python, f'PATH={folder}/bin PYTHONPATH={folder}/site exec {python} -B -s "$@"')
-        self.add_command("shutdown", f"PYTHONPATH={source} exec {python} -B -m gpufleet.standin.host {folder}")
+        for name in _COMMANDS:
+            self.add_command(
+                name, f'PYTHONPATH={source} exec {python} -B -m gpufleet.standin.host {folder} {name} "$@"'
+            )
+        smi = f'PYTHONPATH={source} exec {python} -B -m gpufleet.standin.nvidia_smi {folder} "$@"'
+        self.add_command("nvidia-smi", smi)
 
 
 def _healthy(name: str, gpus: int, ports: int) -> Facts:
@@ -301,7 +316,7 @@ def _healthy(name: str, gpus: int, ports: int) -> Facts:
         "machine": healthy_machine(name),
         "gpus": [{**healthy_gpu(name, index), **_GPU_EXTRAS} for index in range(gpus)],
         "ports": [{**healthy_port(name, index), "present": True} for index in range(ports)],
-        "nvml": {**nvml, "library": DRIVER, "unkillable": False},
+        "nvml": {**nvml, "library": DRIVER, "unkillable": False, "cuda": True, "cublas": True},
         "nvswitches": 0,
         "nvme": {"nvme0": "live"},
         "mounts": {"/": {"source": "/dev/nvme0n1p2", "kind": "ext4", "read_only": False, "used_percent": 40}},
@@ -323,7 +338,7 @@ def _write_script(path: Path, script: str) -> None:
     path.chmod(0o755)
 
 
-def _shutdown(host: StandinHost) -> None:
+def _shutdown(host: StandinHost, *_options: str) -> None:
     behaviour = host.state["shutdown"]
     if behaviour == "refuse":
         sys.exit("shutdown: Failed to talk to init daemon")
@@ -331,5 +346,15 @@ def _shutdown(host: StandinHost) -> None:
         host.boot()
 
 
+def _kill(host: StandinHost, *arguments: str) -> None:
+    process = next((each for each in host.state["now"]["processes"] if str(each["pid"]) == arguments[-1]), None)
+    if process is None:
+        sys.exit(f"kill: ({arguments[-1]}): No such process")
+    if not process["unkillable"]:
+        host.end_process(process["pid"])
+
+
+_COMMANDS = {"shutdown": _shutdown, "kill": _kill}
+
 if __name__ == "__main__":
-    _shutdown(StandinHost(sys.argv[1]))
+    _COMMANDS[sys.argv[2]](StandinHost(sys.argv[1]), *sys.argv[3:])

@@ -14,9 +14,9 @@ from collections.abc import Callable
 from typing import Any
 
 # pathlib alone would double the start of each interpreter.
-# ruff: noqa: PTH
+# ruff: noqa: PTH105, PTH120, PTH123
 
-_INVALID_ARGUMENT, _NOT_SUPPORTED, _INSUFFICIENT_SIZE, _GPU_IS_LOST = 2, 3, 7, 15
+_SUCCESS, _INVALID_ARGUMENT, _NOT_SUPPORTED, _INSUFFICIENT_SIZE, _GPU_IS_LOST = 0, 2, 3, 7, 15
 _NO_INSTANCE = 0xFFFFFFFF
 _LINKS = 18
 _TEXTS = {"UUID": "uuid", "Serial": "serial", "Name": "model", "VbiosVersion": "vbios"}
@@ -43,13 +43,15 @@ def write_uptime(folder: str, booted_at: float) -> None:
     os.replace(draft, f"{folder}/root/proc/uptime")
 
 
-def _put(address: int, value: int, kind: Any = ctypes.c_uint) -> None:
+def _put(address: int, value: int, kind: Any = ctypes.c_uint) -> int:
     kind.from_address(address).value = value
+    return _SUCCESS
 
 
-def _put_text(address: int, text: str) -> None:
+def _put_text(address: int, text: str) -> int:
     data = text.encode() + b"\0"
     ctypes.memmove(address, data, len(data))
+    return _SUCCESS
 
 
 class Library:
@@ -220,8 +222,11 @@ def install(folder: str) -> None:
     class CDLL(ctypes.CDLL):
         def __new__(cls, name: str | None, *arguments: Any, **options: Any) -> Any:
             if name == "libnvidia-ml.so.1" and now["nvml"]["installed"]:
-                return Library(folder)
-            if str(name).startswith(("libnvidia", "libcuda")):  # Never the real GPU of the machine underneath.
+                mig = any(gpu["mig"] for gpu in now["gpus"])
+                return __import__("standin_cuda").add_mig_instances(Library(folder)) if mig else Library(folder)
+            if "libcuda" in str(name) or "libcublas" in str(name):
+                return __import__("standin_cuda").load(name, folder, now)
+            if str(name).startswith("libnvidia"):  # Never the real GPU of the machine underneath.
                 raise OSError(f"{name}: cannot open shared object file: No such file or directory")
             return super().__new__(cls)
 

@@ -1,0 +1,1 @@
+"""Active tests of a host, and readers of what test tools print."""

@@ -1,0 +1,58 @@
+"""One run of tests on this host, from their names to their results."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from pathlib import Path
+
+from . import programs
+from .gpu import inventory, suite
+from .gpu.suite import Options
+from .outcome import Result, result
+
+KNOWN = (*suite.TESTS, *programs.TOOLS)
+INVENTORY_SECONDS = 60
+
+
+def mistakes(tests: list[str], options: Options) -> list[str]:
+    """What is wrong with the request, in sentences."""
+    commands = options["commands"]
+    found = [] if tests else ["No test is named."]
+    known = [*KNOWN, *commands]
+    found += [f"There is no test {test!r}; there are {', '.join(known)}." for test in tests if test not in known]
+    found += [f"The command {name!r} has the name of a built-in test." for name in commands if name in KNOWN]
+    for name, command in commands.items():
+        if not (command and isinstance(command, list) and all(type(word) in (str, int, float) for word in command)):
+            found.append(f"The command {name!r} must be a list of arguments, such as [/opt/check, --quick].")
+    positive = ("deadline", "memory_passes", "gemm_rounds")
+    return found + [f"{name} must be above 0." for name in positive if not options[name] > 0]
+
+
+def missing(tests: list[str], options: Options) -> dict[str, list[str]]:
+    """For each test that cannot run here, the programs and libraries that it lacks."""
+    lacking = {}
+    for test in tests:
+        if test in suite.TESTS:
+            lacking[test] = suite.missing(test, options)
+        else:
+            lacking[test] = [name for name in programs.needed(test, options) if not shutil.which(name)]
+    return {test: names for test, names in lacking.items() if names}
+
+
+def run_tests(tests: list[str], options: Options) -> list[Result]:
+    """At least one result for each test, in their order. The built-in ones run first, and the rest one by one."""
+    root, until = Path(options["root"]), time.monotonic() + options["deadline"]
+    on_gpus = [test for test in tests if test in suite.TESTS or test in programs.ON_GPUS]
+    gpus, untested = inventory.Selection([], [])
+    if on_gpus:
+        seconds = min(INVENTORY_SECONDS, options["deadline"])
+        gpus, untested = inventory.select(root, options["gpus"], options["expected_gpus"], seconds)
+
+    results = [result(test, device, outcome) for test in on_gpus for device, outcome in untested]
+    if gpus:
+        results += suite.run(tests, gpus, options, root, until)
+    for test in tests:
+        if test not in suite.TESTS and (gpus or test not in on_gpus):
+            results += programs.run(test, gpus, options, root, until)
+    return sorted(results, key=lambda each: tests.index(each["test"]))

@@ -1,0 +1,40 @@
+"""Runs a module under a stand-in host's interpreter, without the second that Ansible takes to start."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import ansible
+
+from ansible_collections.gpufleet.repair import plugins
+
+SAMPLES = Path(__file__).with_name("samples")
+PATHS = [str(Path(plugins.__file__).parents[4]), str(Path(ansible.__file__).parents[1])]
+START = f"import runpy, sys; sys.path += {PATHS!r}; runpy.run_module(sys.argv.pop(), run_name='__main__')"
+
+
+def start(host, module, **arguments):
+    command = [host.python, "-c", START, f"{plugins.__name__}.modules.{module}"]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    json.dump({"ANSIBLE_MODULE_ARGS": {"root": str(host.root), **arguments}}, process.stdin)
+    process.stdin.close()
+    return process
+
+
+def finish(process):
+    with process:
+        return json.load(process.stdout)
+
+
+def call(host, module, **arguments):
+    return finish(start(host, module, **arguments))
+
+
+def results(host, *tests, **arguments):
+    answer = call(host, "health_tests", tests=tests, **arguments)
+    assert "results" in answer, answer
+    return answer["results"]
+
+
+def verdicts(found):
+    return [result["verdict"] for result in found]
