@@ -150,10 +150,11 @@ class SshHost:
         self._comes_back = not stay
 
     def reinstall(self):
-        """Restart it with a new host key, which `known_hosts` does not have."""
+        """Restart it with a new machine id, and a new host key that `known_hosts` does not have."""
         with self._lock:
             self.power_off()
             self._new_host_key()
+            self.hardware.reinstall()
             self.power_on()
 
     def close(self):

@@ -51,8 +51,11 @@ def test_a_host_stays_down_until_it_is_powered_on(ssh_hosts):
 
 def test_a_reinstalled_host_is_not_trusted(ssh_hosts):
     (host,) = ssh_hosts(1)
+    machine_id = host.hardware.root / "etc/machine-id"
+    before = machine_id.read_text()
     host.reinstall()
     host.wait_up()
+    assert machine_id.read_text() != before
     with pytest.raises(RuntimeError, match="Host key verification failed"):
         host.run("true")
 
