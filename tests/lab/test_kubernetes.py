@@ -136,12 +136,14 @@ DEPLOYED = {
     "misspelt": ({"gpus": 0, "annotations": declare("statless")}, "unknown", ""),
     "stays": ({"gpus": 0, "annotations": {"karpenter.sh/do-not-disrupt": "true"}}, "unknown", ""),
     "pinned": ({"gpus": 0, "nodeName": "big"}, "unknown", ""),
+    "declared-pinned": ({"nodeName": "big", "annotations": declare("inference")}, "unknown", ""),
+    "saves": ({"annotations": {"gpufleet.io/checkpoint": "/ckpt"}}, "checkpointable", ""),
     "shell": ({"container": {"tty": True, "stdin": True}}, "interactive", ""),
 }
 
 
 def test_only_what_surely_loses_nothing_is_inferred_to_be_movable(cluster, kubernetes):
-    cluster.add_node("big", gpus=128)
+    cluster.add_node("big", gpus=256)
     for name, (template, _, _) in DEPLOYED.items():
         cluster.run_deployment(name, node="big", **template)
     cluster.run_deployment("database", path=APPS[1], node="big", gpus=0)

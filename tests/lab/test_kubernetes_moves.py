@@ -1,8 +1,12 @@
 """Moving work off a node, on a real control plane, under the account of deploy/rbac.yml."""
 
+import json
+import sys
 import time
+from pathlib import Path
 
 import pytest
+import yaml
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import SchedulerError
 from tests.lab.kubernetes import (
@@ -10,16 +14,18 @@ from tests.lab.kubernetes import (
     AUTOSCALERS,
     DEPLOYMENTS,
     EVENTS,
-    OUTLIVES_EVICTION,
+    JOBS,
     PODS,
     declare,
+    is_ready,
     scheduler_for,
     work_on,
 )
-from tests.lab.processes import wait_for
+from tests.lab.processes import Process, wait_for
 
 pytestmark = pytest.mark.lab
 
+EXAMPLE = Path(__file__).parents[2] / "examples/checkpointing"
 INFERENCE = declare("inference")
 REQUEST = "gpufleet.io/checkpoint-request"
 
@@ -37,13 +43,36 @@ def blocked(kubernetes, node):
     return work_on(kubernetes, node)
 
 
-def test_an_evicted_job_starts_again_elsewhere(cluster, kubernetes):
-    [node] = cluster.run_job("train", job=OUTLIVES_EVICTION)
+def test_the_example_job_resumes_on_another_node_from_its_checkpoint(cluster, kubernetes, tmp_path):
+    def container(pod):
+        """Run the pod's program with its downward API file, as a kubelet would."""
+        request.write_text(pod["metadata"]["annotations"].get(REQUEST, ""))
+        argv = [sys.executable, EXAMPLE / "train.py", tmp_path, f"--request-file={request}"]
+        return Process(argv, tmp_path / f"{pod['spec']['nodeName']}.log")
+
+    request, manifest = tmp_path / "request", tmp_path / "gpufleet-checkpoint.json"
+    job = yaml.safe_load((EXAMPLE / "job.yml").read_text())
+    job["spec"]["backoffLimit"] = 0
+    volumes = job["spec"]["template"]["spec"]["volumes"]
+    volumes[1] = {"name": "checkpoints", "nfs": {"server": "storage.test", "path": "/"}}  # The lab binds no claims.
+    cluster.send("POST", JOBS, job)
+    [first] = wait_for(lambda: list(filter(is_ready, cluster.pods())), "the job to start")
+    node = first["spec"]["nodeName"]
     work = blocked(kubernetes, node)
+    assert (work.kind, work.checkpoint, work.local_data) == ("checkpointable", "/mnt/checkpoints/train", "")
+
+    kubernetes.request_checkpoint(node, work, "t-1")
+    with container(cluster.pods()[0]) as running:
+        running.wait_until(manifest.exists, "the checkpoint")
+    assert json.loads(manifest.read_text())["token"] == "t-1"
+
     kubernetes.evict(node, work)
-    assert wait_for(lambda: cluster.ready_on("train"), "the job to start again") != [node]
+    [second] = wait_for(lambda: list(filter(is_ready, cluster.pods())), "the job to start again")
     kubernetes.evict(node, work)
-    assert len(cluster.ready_on("train")) == 1
+    assert second["spec"]["nodeName"] != node
+    assert not work_on(kubernetes, second["spec"]["nodeName"]).leaving
+    with container(second) as running:
+        running.wait_until(lambda: "Starting from step 1\n" in running.log.read_text(), "training to resume")
 
 
 def test_a_later_pod_of_the_same_name_is_left_alone(cluster, kubernetes):

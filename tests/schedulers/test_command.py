@@ -3,8 +3,10 @@
 import hashlib
 import json
 import shlex
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -183,6 +185,18 @@ def test_concurrent_changes_are_all_kept(site, scheduler):
     assert (len(view(scheduler).work), site.closed("b"), site.closed("c")) == (16, True, True)
     with pytest.raises(StandinError, match="no open node"):
         site.submit("one more", gpus=0.5)
+
+
+def test_the_example_in_the_manual_works(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/command-scheduler.md").read_text()
+    (tmp_path / "site.py").write_text(manual.split("```python\n")[1].split("```")[0])
+    (tmp_path / "a/jobs").mkdir(parents=True)
+    (tmp_path / "a/jobs/4711").touch()
+    scheduler = running([sys.executable, "-I", str(tmp_path / "site.py"), str(tmp_path)])
+    assert scheduler.block({"a": "Xid 79"}) == {}
+    assert (view(scheduler).closed, [work.id for work in view(scheduler).work]) == (True, ["4711"])
+    scheduler.unblock("a")
+    assert not view(scheduler).closed
 
 
 def test_without_a_scheduler_nodes_are_open_and_empty_and_nothing_can_be_evicted():

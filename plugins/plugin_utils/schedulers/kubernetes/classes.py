@@ -18,6 +18,8 @@ def classify(pod: Pod, declared: Declared, gpus: float, grouped: bool) -> WorkCl
         return WorkClass.DISTRIBUTED if grouped and declared.kind is WorkClass.STATELESS else declared.kind
     if grouped:
         return WorkClass.DISTRIBUTED
+    if declared.checkpoint:
+        return WorkClass.CHECKPOINTABLE
     if pod.terminal or "notebook-name" in pod.labels or pod.labels.get("component") == "singleuser-server":
         return WorkClass.INTERACTIVE
     if pod.managed_by("Job") or pod.labelled_group:
@@ -44,9 +46,11 @@ def may_be_moved(kind: WorkClass, declared: Declared) -> bool:
 
 
 def why_no_restart(pod: Pod, job: Json | None, ranks: int) -> str:
-    """Why evicting it, with this many ranks, would end it for good. Empty if it would start again."""
+    """Why evicting it, with this many ranks, would not start it again elsewhere. Empty if it would."""
     if pod.controller is None:
         return "it has no controller, so nothing starts it again"
+    if pod.pinned:
+        return "it names its node in nodeName, so it would start again in the same place"
     if job is None or pod.labelled_group or _ignores_disruption(job["spec"]):
         return ""
     spec, failed = job["spec"], job.get("status", {}).get("failed", 0)
