@@ -12,7 +12,7 @@ description:
   - It writes nothing, except a temporary file in each of O(checkpoint_dirs). In check mode it does not write that.
   - The role C(gpufleet.repair.collect) calls it. In your own playbooks use M(gpufleet.repair.gpu_facts)
     and M(gpufleet.repair.rdma_facts).
-author: gpufleet contributors
+author: gpufleet contributors (@gpufleet)
 extends_documentation_fragment: gpufleet.repair.probing
 options:
   pynvml:

@@ -29,8 +29,9 @@ ERRORS = {
     18: "version_mismatch",
     999: "unknown",
 }
-# Not supported, not found, no such function, another version of the struct: this model or driver has no such figure.
-_NOT_OFFERED = (3, 6, 13, 25)
+# Invalid argument, not supported, not found, no such function, another version of the struct: each means that
+# this model or driver has no such figure.
+_NOT_OFFERED = (2, 3, 6, 13, 25)
 
 _LINK_COUNT, _LINK_STATE, _RECOVERY_ACTION = 91, 165, 230
 # Up to Hopper 162 and 163, from Blackwell on 214.

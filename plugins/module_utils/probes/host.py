@@ -36,4 +36,5 @@ def collect(root: Path) -> Facts:
         "product": optional(dmi / "product_name"),
         "serial": optional(dmi / "product_serial"),
         "uuid": optional(dmi / "product_uuid"),
+        "machine_id": optional(root / "etc/machine-id"),
     }

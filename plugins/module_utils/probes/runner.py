@@ -53,6 +53,14 @@ def run_probes(probes: dict[str, Probe], root: Path, deadline: float) -> dict[st
     return results
 
 
+def facts_of(name: str, probe: Probe, root: Path, deadline: float, listing: str) -> Facts:
+    """One probe's facts for a playbook. A list that may be incomplete is left out, so that it cannot pass for whole."""
+    facts = run_probes({name: probe}, root, deadline)[name]
+    if facts["status"] in ("ok", "absent"):
+        return {listing: [], **facts}
+    return {"status": facts["status"], "detail": facts["detail"]}
+
+
 def is_probe(process: str, name: str) -> bool:
     """Whether this /proc folder is one of our children. Anyone can take the name, so the owner must match too."""
     return name.startswith(TITLE_PREFIX) and Path(process).stat().st_uid == os.geteuid()

@@ -60,9 +60,10 @@ def checkpoint(root: Path, folder: str, write: bool) -> Iterator[Facts]:
     """Write, sync and read back a small file. Without `write`, only open the folder."""
     # The last of the deepest mounts hides the others. It is sent first, so that a hang still names its server.
     above = [mount for mount in reversed(_mounts(root)) if Path(folder).is_relative_to(mount.path)]
-    if above:
-        mount = max(above, key=lambda mount: len(mount.path))
-        yield {"mount": mount.path, "source": mount.source, "shared": mount.kind not in _DISK_FILESYSTEMS}
+    mount = max(above, key=lambda mount: len(mount.path), default=None)
+    if mount and mount.kind != "autofs":  # That only marks the place of a share that is not in use.
+        local = mount.kind in (*_DISK_FILESYSTEMS, "tmpfs", "overlay")
+        yield {"mount": mount.path, "server": "" if local else mount.source}
     path = root / folder.lstrip("/")
     try:
         os.scandir(path).close()

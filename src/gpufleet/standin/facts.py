@@ -64,7 +64,8 @@ def healthy_port(name: str, index: int) -> Facts:
 
 def healthy_machine(name: str) -> Facts:
     uuid = stable_uuid(name, "machine")
-    return {"kernel": "6.8.0-60", "bios": "2.4", "product": "Stand-in", "serial": f"S{uuid[:8].upper()}", "uuid": uuid}
+    identity = {"serial": f"S{uuid[:8].upper()}", "uuid": uuid, "machine_id": uuid.replace("-", "")[::-1]}
+    return {"kernel": "6.8.0-60", "bios": "2.4", "product": "Stand-in", **identity}
 
 
 def healthy_facts(name: str, gpus: int = 8, ports: int = 0, boot_id: str = "", uptime: float = 86400) -> Facts:

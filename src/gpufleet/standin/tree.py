@@ -26,6 +26,7 @@ def tree_of(state: dict[str, Any]) -> Tree:
         "proc/sys/kernel/osrelease": now["machine"]["kernel"],
         "proc/net/route": "\n".join(["Iface Destination Gateway Flags RefCnt Use Metric Mask", *_routes(now)]),
         "proc/mounts": "\n".join(_mount(path, mount) for path, mount in now["mounts"].items()),
+        "etc/machine-id": now["machine"]["machine_id"],
         "proc/1/fd/0": Path("/dev/null"),
         **{f"sys/class/dmi/id/{file}": now["machine"][key] for key, file in _DMI.items()},
         **{f"sys/class/nvme/{name}/state": drive for name, drive in now["nvme"].items()},

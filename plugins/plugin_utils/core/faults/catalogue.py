@@ -43,7 +43,7 @@ CATALOGUE: dict[str, FaultClass] = {
         "The driver is lowering a busy GPU's clocks to keep it cool enough.",
         WARNING, GPU, shared=("rack",)),
     "gpu_worn_out": FaultClass(
-        "A GPU meets NVIDIA's criteria for a return: a failed row remap, the SRAM threshold, or too many retired pages.",
+        "A GPU meets the criteria for a return: a failed row remap, the SRAM threshold, or too many retired pages.",
         CRITICAL, GPU, SERVICE, physical=True, tests=_COMPUTE),
     "gpu_remap_pending": FaultClass(
         "A GPU has marked bad memory for replacement, which takes effect at a reset.",

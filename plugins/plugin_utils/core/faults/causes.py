@@ -9,7 +9,7 @@ from typing import Any
 
 from ..actions import REPAIRS, Action
 from ..values import MINUTE
-from .case import Case, make_signal
+from .exam import Exam, make_signal
 from .model import Scope, Severity, Signal
 
 # How long an Xid waits for its aftermath to show.
@@ -23,32 +23,38 @@ _LOSSES = ("gpu_off_bus", "gpu_missing")
 _CONTAINED_XID = 94
 
 
-def trace_causes(case: Case, events: list[Signal]) -> None:
+def trace_causes(exam: Exam, events: list[Signal]) -> None:
     """Rewrite the GPU conditions found so far in the light of the kernel's events."""
-    causes: dict[str, dict[str, Any]] = dict(case.old.get("causes", {})) if case.same_boot else {}
+    causes: dict[str, dict[str, Any]] = dict(exam.old.get("causes", {})) if exam.same_boot else {}
     for event in events:
-        if _can_explain(case, event) and _weight(event.action) >= _weight(causes.get(event.device, {}).get("action")):
+        if _can_explain(exam, event) and _weight(event.action) >= _weight(causes.get(event.device, {}).get("action")):
             verdict = {"severity": str(event.severity), "action": str(event.action or "")}
-            causes[event.device] = {"fault": event.fault, "xid": event.xid, "at": case.now - event.age, **verdict}
+            causes[event.device] = {"fault": event.fault, "xid": event.xid, "at": exam.now - event.age, **verdict}
 
-    troubled = {signal.device for signal in case.signals}
-    if "gpu" not in case.unknown:
-        causes = {
-            pci: was for pci, was in causes.items() if pci in troubled or case.now - was["at"] < _AFTERMATH_WITHIN
-        }
-    case.keep("causes", causes)
-
-    if any(signal.fault in _LOSSES and signal.severity.quarantines for signal in case.signals):
-        case.signals = [signal for signal in case.signals if signal.fault not in _AFTER_A_LOSS]
+    found = exam.signals
+    if any(signal.fault in _LOSSES and signal.severity.quarantines for signal in found):
+        found = [signal for signal in found if signal.fault not in _AFTER_A_LOSS]
+    elif lost := [address for address, cause in causes.items() if cause["fault"] == "gpu_off_bus"]:
+        found = [
+            replace(signal, fault="gpu_off_bus", device=lost[0]) if signal.fault in _AFTER_A_LOSS else signal
+            for signal in found
+        ]
     merged: dict[tuple[str, str], Signal] = {}
-    for found in case.signals:
-        signal = _renamed(case, found, causes[found.device]) if found.device in causes else found
-        merged.setdefault((signal.fault, signal.device), signal)
-    case.signals = list(merged.values())
+    for signal in found:
+        named = _renamed(exam, signal, causes[signal.device]) if signal.device in causes else signal
+        merged.setdefault((named.fault, named.device), named)
+    exam.signals = list(merged.values())
+
+    if "gpu" not in exam.unknown:
+        troubled = {signal.device for signal in found}
+        causes = {
+            pci: was for pci, was in causes.items() if pci in troubled or exam.now - was["at"] < _AFTERMATH_WITHIN
+        }
+    exam.keep("causes", causes)
 
 
-def _can_explain(case: Case, event: Signal) -> bool:
-    if event.earlier_boot or not event.device or case.policy.fault_class(event.fault).scope is not Scope.GPU:
+def _can_explain(exam: Exam, event: Signal) -> bool:
+    if event.earlier_boot or not event.device or exam.policy.fault_class(event.fault).scope is not Scope.GPU:
         return False
     return event.action is not None or event.xid == _CONTAINED_XID
 
@@ -57,7 +63,7 @@ def _weight(action: str | None) -> int:
     return REPAIRS.index(Action(action)) if action else -1
 
 
-def _renamed(case: Case, signal: Signal, cause: dict[str, Any]) -> Signal:
+def _renamed(exam: Exam, signal: Signal, cause: dict[str, Any]) -> Signal:
     action = Action(cause["action"]) if cause["action"] else None
     if action is None:
         # After a contained error, NVIDIA lets the reset wait for a convenient time.
@@ -66,5 +72,5 @@ def _renamed(case: Case, signal: Signal, cause: dict[str, Any]) -> Signal:
         explained = signal.fault in _AFTERMATH and _weight(action) >= _weight(signal.action)
     if not explained:
         return signal
-    renamed = make_signal(case.policy, cause["fault"], signal.summary, signal.probe, device=signal.device)
+    renamed = make_signal(exam.policy, cause["fault"], signal.summary, signal.probe, device=signal.device)
     return replace(renamed, xid=cause["xid"], severity=Severity(cause["severity"]), action=action)

@@ -34,6 +34,7 @@ COUNTERS = {
     "roce_slow_restart": Counter("rdma_retries", 36000),
     "rnr_nak_retry_err": Counter("rdma_retries", 1),
 }
+FLAPS = ("link_downed", "carrier_changes")
 
 
 class Sample(NamedTuple):
@@ -59,13 +60,17 @@ def follow(old: dict[str, Any] | None, values: dict[str, int | None], sample: Sa
     before = old.get("values", {})
     if values == before and "uptime" in old:
         record["uptime"] = old["uptime"]
+        if "growth" not in old and "over" not in old:  # Nothing has grown lately, as on most devices at most sweeps.
+            return record
     # What grew over a pause in sweeping did not all grow within one window.
     share = min(1.0, WINDOW / max(step - old.get("at", step), 1))
-    for name, value in values.items():
-        was = before.get(name, 0)
-        if name not in COUNTERS or value is None or was is None:
-            continue
+    # A link that goes down and retrains logs errors of every kind, whatever its quality.
+    bounced = any((values.get(name) or 0) > (before.get(name) or 0) for name in FLAPS)
+    for name in sorted(values.keys() & COUNTERS.keys()):
+        value, was = values[name], before.get(name, 0)
         steps, over = old.get("growth", {}).get(name, []), old.get("over", {}).get(name)
+        if value is None or was is None or (bounced and name not in FLAPS):
+            value = was = 0
         if value < was:  # Someone cleared the counter, or reloaded the driver.
             was, steps, over = 0, [], None
         steps = _add([each for each in steps if each[0] > sample.now - WINDOW - STEP], step, (value - was) * share)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from .case import Case, Facts, make_signal
 from .causes import trace_causes
+from .exam import Exam, Facts, make_signal
 from .gpu_health import examine_gpus
 from .gpu_inventory import MODEL, SERIAL, UUID, take_inventory
 from .kernel import read_signals
@@ -15,7 +15,7 @@ from .site import examine_reports, examine_rules, label_signals
 from .storage import examine_checkpoint, examine_disks, examine_drives
 from .tenants import find_tenants
 
-__all__ = ["examine", "label_signals", "make_signal"]
+__all__ = ["after_repair", "examine", "label_signals", "make_signal"]
 
 
 def examine(facts: dict[str, Any], baseline: dict[str, Any], policy: DetectionPolicy, now: float) -> Examination:
@@ -24,7 +24,7 @@ def examine(facts: dict[str, Any], baseline: dict[str, Any], policy: DetectionPo
     It reports what is seen. Whether a fault has lasted, has cleared or is old is for the caller to follow.
     """
     probes, boot_id = facts["probes"], facts["boot_id"]
-    case = Case(
+    exam = Exam(
         facts, probes, baseline, policy, now, {**baseline, "boot_id": boot_id}, baseline.get("boot_id") == boot_id
     )
     absent = {}
@@ -32,44 +32,52 @@ def examine(facts: dict[str, Any], baseline: dict[str, Any], policy: DetectionPo
         if probe["status"] == "absent":
             absent[name] = probe["detail"]
         elif probe["status"] != "ok":
-            case.unknown[name] = probe["detail"]
+            exam.unknown[name] = probe["detail"]
+    # A long-running host has often dropped the start of its log. That is worth showing, and is no failure.
+    if gaps := probes.get("kernel_log", {}).get("gaps"):
+        absent["kernel_log_history"] = "; ".join(gaps)
 
-    examine_gpus(case, take_inventory(case))
-    events = _kernel_events(case)
-    if events or case.signals or "causes" in baseline:
-        trace_causes(case, events)
-    case.signals[:0] = events
-    examine_ports(case)
-    examine_peers(case)
-    examine_disks(case)
-    examine_drives(case)
-    for folder in policy.checkpoint_dirs:
-        examine_checkpoint(case, folder)
-    examine_reports(case)
-    rules = examine_rules(case) if policy.rules else ()
-    versions = _versions(case)
+    examine_gpus(exam, take_inventory(exam))
+    events = _kernel_events(exam)
+    if events or exam.signals or "causes" in baseline:
+        trace_causes(exam, events)
+    exam.signals[:0] = events
+    examine_ports(exam)
+    examine_peers(exam)
+    examine_disks(exam)
+    examine_drives(exam)
+    exam.keep("checkpoints", {folder: examine_checkpoint(exam, folder) for folder in policy.checkpoint_dirs})
+    examine_reports(exam)
+    rules = examine_rules(exam) if policy.rules else ()
+    versions = _versions(exam)
 
-    slots = case.baseline.get("gpu", {})
+    slots = exam.baseline.get("gpu", {})
     return Examination(
-        signals=[_identified(signal, slots, baseline.get("gpu", {})) for signal in case.signals],
-        answered=frozenset((*probes, *rules)).difference(case.unknown),
-        unknown=case.unknown,
-        absent={name: detail for name, detail in absent.items() if name not in case.unknown},
-        baseline=case.baseline,
+        signals=[_identified(signal, slots, baseline.get("gpu", {})) for signal in exam.signals],
+        answered=frozenset((*probes, *rules)).difference(exam.unknown),
+        unknown=exam.unknown,
+        absent={name: detail for name, detail in absent.items() if name not in exam.unknown},
+        baseline=exam.baseline,
         boot_id=boot_id,
         gpus=tuple([Gpu(address, slot[UUID], slot[SERIAL], slot[MODEL]) for address, slot in slots.items()]),
-        tenants=find_tenants(case),
+        tenants=find_tenants(exam),
         versions=versions,
-        changes=case.changes,
+        changes=exam.changes,
     )
 
 
-def _kernel_events(case: Case) -> list[Signal]:
-    if "kernel_log" not in case.probes:
+def after_repair(baseline: dict[str, Any]) -> dict[str, Any]:
+    """The baseline without its memory of symptoms. Swapping a cable is itself a flap, and needs no reboot."""
+    symptoms = ("gpu_counters", "rdma_counters", "narrow_links", "causes")
+    return {part: value for part, value in baseline.items() if part not in symptoms}
+
+
+def _kernel_events(exam: Exam) -> list[Signal]:
+    if "kernel_log" not in exam.probes:
         return []
-    policy = case.policy
-    events, cursor = read_signals(case.probes["kernel_log"], case.old.get("kernel_log"), policy.xids)
-    case.keep("kernel_log", cursor)
+    policy = exam.policy
+    events, cursor = read_signals(exam.probes["kernel_log"], exam.old.get("kernel_log"), policy.xids)
+    exam.keep("kernel_log", cursor)
     for index, event in enumerate(events):
         severity, action = event.severity, event.action
         # What the site says of an Xid wins over what it says of the Xid's class.
@@ -87,9 +95,9 @@ def _identified(signal: Signal, slots: Facts, earlier_slots: Facts) -> Signal:
     return replace(signal, details={**signal.details, "uuid": slot[UUID], "serial": slot[SERIAL]})
 
 
-def _versions(case: Case) -> dict[str, str]:
+def _versions(exam: Exam) -> dict[str, str]:
     """Those that cannot be read now keep their last known value."""
-    host, gpu, rdma = (case.answer(name) or {} for name in ("host", "gpu", "rdma"))
+    host, gpu, rdma = (exam.answer(name) or {} for name in ("host", "gpu", "rdma"))
     seen = {
         "driver": gpu.get("driver"),
         "driver library": host.get("nvidia_library"),
@@ -98,16 +106,16 @@ def _versions(case: Case) -> dict[str, str]:
         "GPU firmware": ", ".join(sorted({each["vbios"] for each in gpu.get("gpus", ())} - {""})),
         "NIC firmware": ", ".join(sorted({each["firmware"] for each in rdma.get("ports", ())} - {""})),
     }
-    old: dict[str, str] = case.old.get("versions", {})
+    old: dict[str, str] = exam.old.get("versions", {})
     versions = old | {name: version for name, version in seen.items() if version}
     if versions != old:
-        case.changes += [
+        exam.changes += [
             f"{name} changed from {was} to {versions[name]}" for name, was in old.items() if was != versions[name]
         ]
-    case.keep("versions", versions)
+    exam.keep("versions", versions)
 
     if machine := host.get("serial") or host.get("uuid"):
-        if case.old.get("machine", machine) != machine:
-            case.changes.append("the machine was replaced")
-        case.baseline["machine"] = machine
+        if exam.old.get("machine", machine) != machine:
+            exam.changes.append("the machine was replaced")
+        exam.baseline["machine"] = machine
     return versions

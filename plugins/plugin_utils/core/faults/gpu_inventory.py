@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .case import Case, Facts
+from .exam import Exam, Facts
 
 # What the baseline keeps of each GPU, as a list, by PCI address.
 Slots = dict[str, list[Any]]
@@ -11,19 +11,19 @@ UUID, SERIAL, MODEL, MINOR, NVLINKS = range(5)
 _PASSED_THROUGH = "vfio-pci"
 
 
-def take_inventory(case: Case) -> list[Facts]:
+def take_inventory(exam: Exam) -> list[Facts]:
     """Report what is missing, and update the known slots. Returns the GPUs that can be examined."""
-    probe, bus = case.probes.get("gpu"), case.answer("pci")
+    probe, bus = exam.probes.get("gpu"), exam.answer("pci")
     drivers: dict[str, str] = bus["gpus"] if bus else {}
     silent = [address for address in (bus["silent"] if bus else ()) if drivers[address] != _PASSED_THROUGH]
-    known: Slots = {pci: slot for pci, slot in case.old.get("gpu", {}).items() if drivers.get(pci) != _PASSED_THROUGH}
+    known: Slots = {pci: slot for pci, slot in exam.old.get("gpu", {}).items() if drivers.get(pci) != _PASSED_THROUGH}
     for address in silent:
-        case.report("gpu_off_bus", f"GPU {address} no longer answers on the PCIe bus.", "gpu", address)
+        exam.report("gpu_off_bus", f"GPU {address} no longer answers on the PCIe bus.", "gpu", address)
     if probe is None:
         return []
     if probe["status"] not in ("ok", "absent") or "error" in probe:
         on_bus = [address for address, driver in drivers.items() if driver != _PASSED_THROUGH]
-        if silent or _driver_failed(case, probe, on_bus, known):
+        if silent or _driver_failed(exam, probe, on_bus, known):
             return []
 
     listed = probe.get("gpus", [])
@@ -33,14 +33,14 @@ def take_inventory(case: Case) -> list[Facts]:
     slots = {gpu["pci"]: _slot(gpu, known.get(gpu["pci"])) for gpu in present}
     # A GPU that the kernel gave to the driver is expected even on the first sweep.
     unused = [pci for pci, driver in drivers.items() if pci not in slots and (driver == "nvidia" or pci in silent)]
-    expected = case.policy.expected_gpus
+    expected = exam.policy.expected_gpus
     if expected is None:
         expected = max(len(known), len(slots) + len(unused), len(listed))
     if len(slots) < expected:
-        slots |= _report_missing(case, expected, slots, known, unused, silent, lost=len(listed) > len(present))
+        slots |= _report_missing(exam, expected, slots, known, unused, silent, lost=len(listed) > len(present))
     if slots != known:
-        _note_changes(case, known, slots)
-    case.keep("gpu", slots)
+        _note_changes(exam, known, slots)
+    exam.keep("gpu", slots)
     return present
 
 
@@ -57,27 +57,27 @@ def _slot(gpu: Facts, was: list[Any] | None) -> list[Any]:
     return slot
 
 
-def _driver_failed(case: Case, probe: Facts, on_bus: list[str], known: Slots) -> bool:
+def _driver_failed(exam: Exam, probe: Facts, on_bus: list[str], known: Slots) -> bool:
     """Report why NVML gave no list. False if that is only because the host has no GPU on its bus."""
-    error, expected = probe.get("error"), case.policy.expected_gpus
+    error, expected = probe.get("error"), exam.policy.expected_gpus
     had_gpus = bool(known) if expected is None else expected > 0
     if probe["status"] == "hung":
-        case.report("nvml_hang", f"The NVIDIA driver hangs: {probe['detail']}.", "gpu")
+        exam.report("nvml_hang", f"The NVIDIA driver hangs: {probe['detail']}.", "gpu")
     elif error == "version_mismatch":
-        case.report("driver_mismatch", "NVML cannot start: its library and the kernel module differ in version.", "gpu")
-    elif probe["status"] == "absent" and not on_bus and case.answer("pci"):
+        exam.report("driver_mismatch", "NVML cannot start: its library and the kernel module differ in version.", "gpu")
+    elif probe["status"] == "absent" and not on_bus and exam.answer("pci"):
         return False
     elif error and probe["status"] != "denied":
         if probe["status"] == "absent":
-            case.unknown["gpu"] = probe["detail"]
+            exam.unknown["gpu"] = probe["detail"]
         # A library that was never found may sit where the probe does not look.
         if had_gpus or (on_bus and error != "library_not_found" and expected is None):
-            case.report("driver_down", f"The GPUs cannot be used: {probe['detail']}.", "gpu")
+            exam.report("driver_down", f"The GPUs cannot be used: {probe['detail']}.", "gpu")
     return True
 
 
 def _report_missing(
-    case: Case, expected: int, slots: Slots, known: Slots, unused: list[str], silent: list[str], lost: bool
+    exam: Exam, expected: int, slots: Slots, known: Slots, unused: list[str], silent: list[str], lost: bool
 ) -> Slots:
     """Returns the slots to remember as missing."""
     uuids, short = {slot[UUID] for slot in slots.values()}, expected - len(slots)
@@ -90,14 +90,14 @@ def _report_missing(
     for address in named:
         if address not in silent:
             fault, what = ("gpu_off_bus", "is lost to the driver") if lost else ("gpu_missing", "is missing")
-            case.report(fault, f"GPU {address} {what}: {count}.", "gpu", address)
+            exam.report(fault, f"GPU {address} {what}: {count}.", "gpu", address)
     if len({*named, *silent}) < short:
-        case.report("gpu_off_bus" if lost and not named else "gpu_missing", f"Not every GPU is there: {count}.", "gpu")
+        exam.report("gpu_off_bus" if lost and not named else "gpu_missing", f"Not every GPU is there: {count}.", "gpu")
     return dict(list(gone.items())[:short])
 
 
-def _note_changes(case: Case, known: Slots, slots: Slots) -> None:
+def _note_changes(exam: Exam, known: Slots, slots: Slots) -> None:
     before = {slot[UUID] for slot in known.values()}
     for address, slot in slots.items():
         if known and slot[UUID] and slot[UUID] not in before:
-            case.changes.append(f"GPU {address} was {'replaced' if known.get(address, [''])[UUID] else 'added'}")
+            exam.changes.append(f"GPU {address} was {'replaced' if known.get(address, [''])[UUID] else 'added'}")

@@ -1,37 +1,55 @@
 """RDMA ports and peers."""
 
-from .case import Case, Facts
+from .counters import COUNTERS, FLAPS
+from .exam import Exam, Facts
+
+# A port gets one fault.
+_LIKELIEST_CAUSE_FIRST = (
+    "rdma_link_flapping",
+    "rdma_link_down",
+    "rdma_no_subnet_manager",
+    "rdma_link_errors",
+    "rdma_link_slow",
+    "rdma_retries",
+)
+_PORT_COUNTERS = [name for name, counter in COUNTERS.items() if counter.fault in _LIKELIEST_CAUSE_FIRST]
 
 
-def examine_ports(case: Case) -> None:
-    probe = case.answer("rdma")
+def examine_ports(exam: Exam) -> None:
+    probe = exam.answer("rdma")
     if probe is None:
         return
-    wanted = case.policy.expected_rdma_ports
+    wanted = exam.policy.expected_rdma_ports
     named = wanted if isinstance(wanted, tuple) else ()
     # An unassigned virtual function is down by design, and an assigned one comes and goes with its pod.
     ports = {port["name"]: port for port in probe["ports"] if not port["virtual"] or port["name"] in named}
-    known: dict[str, float] = case.old.get("rdma", {})
+    known: dict[str, float] = exam.old.get("rdma", {})
     up = {name: port["rate"] for name, port in ports.items() if port["state"] == "ACTIVE"}
-    best = known if up == known and wanted is None else _expected(case, ports, up, known)
-    case.keep("rdma", best)
+    best = known if up == known and wanted is None else _expected(exam, ports, up, known)
+    exam.keep("rdma", best)
 
-    floor = case.policy.expected_rdma_rate
+    found: dict[str, list[tuple[str, str]]] = {}
+    floor = exam.policy.expected_rdma_rate
     for name, rate in best.items():
         if name not in up:
-            _report(case, name, ports, *_why_down(name, ports.get(name)))
+            found[name] = [_why_down(name, ports.get(name))]
         elif up[name] < (floor or rate):
-            _report(case, name, ports, "rdma_link_slow", f"{name} runs at {up[name]:g} of {floor or rate:g} Gb/s.")
-    readings = {name: ports[name]["counters"] for name in best if name in ports}
-    for name, fault, summary in case.growing("rdma", readings, replaced=readings.keys() - known.keys()):
-        # Going down raises a port's counters too.
-        if name in up or fault == "rdma_link_flapping":
-            _report(case, name, ports, fault, summary)
+            found[name] = [("rdma_link_slow", f"{name} runs at {up[name]:g} of {floor or rate:g} Gb/s.")]
+    readings = {name: ports[name]["counters"] if name in up else _flaps(ports[name]) for name in best if name in ports}
+    for name, fault, summary in exam.growing("rdma", readings, replaced=readings.keys() - known.keys()):
+        found.setdefault(name, []).append((fault, summary))
+    for name, faults in found.items():
+        _report(exam, name, ports, *min(faults, key=lambda each: _LIKELIEST_CAUSE_FIRST.index(each[0])))
 
 
-def _expected(case: Case, ports: dict[str, Facts], up: dict[str, float], known: dict[str, float]) -> dict[str, float]:
+def _flaps(port: Facts) -> Facts:
+    """The errors of a port that is down say nothing of its link, so they count as unread."""
+    return {name: port["counters"].get(name, 0) if name in FLAPS else None for name in _PORT_COUNTERS}
+
+
+def _expected(exam: Exam, ports: dict[str, Facts], up: dict[str, float], known: dict[str, float]) -> dict[str, float]:
     """The ports that should be up, each with the best rate that it has shown."""
-    wanted = case.policy.expected_rdma_ports
+    wanted = exam.policy.expected_rdma_ports
     if isinstance(wanted, tuple):
         names = list(wanted)
     elif wanted is None:
@@ -47,7 +65,7 @@ def _expected(case: Case, ports: dict[str, Facts], up: dict[str, float], known: 
         if len(names) < wanted and len(known | ports) <= wanted:
             names = list(known | ports)
         if len(names) < wanted:
-            case.report("rdma_link_down", f"Only {len(up)} of {wanted} RDMA ports are up.", "rdma")
+            exam.report("rdma_link_down", f"Only {len(up)} of {wanted} RDMA ports are up.", "rdma")
     return {name: max(known.get(name, 0), up.get(name, 0)) for name in names}
 
 
@@ -59,21 +77,21 @@ def _why_down(name: str, port: Facts | None) -> tuple[str, str]:
     return "rdma_link_down", f"{name} is {port['state']} ({port['physical'] or 'no physical state'})."
 
 
-def _report(case: Case, name: str, ports: dict[str, Facts], fault: str, summary: str) -> None:
-    port, policy = ports.get(name, {}), case.policy
+def _report(exam: Exam, name: str, ports: dict[str, Facts], fault: str, summary: str) -> None:
+    port, policy = ports.get(name, {}), exam.policy
     own = {"switch": policy.port_switches.get(name), "rail": policy.rails.get(name), "subnet": port.get("subnet")}
     domains = [f"{kind}:{value}" for kind, value in own.items() if value]
     details = {key: port[key] for key in ("guid", "firmware", "counters") if key in port}
-    case.report(fault, summary, "rdma", name, domains=domains, details=details)
+    exam.report(fault, summary, "rdma", name, domains=domains, details=details)
 
 
-def examine_peers(case: Case) -> None:
-    probe = case.answer("peers")
+def examine_peers(exam: Exam) -> None:
+    probe = exam.answer("peers")
     if probe is None:
         return
     failed = {peer: why for peer, why in probe["peers"].items() if why}
     if len(failed) == len(probe["peers"]) > 1:
-        case.report("peers_cut_off", f"None of the host's {len(failed)} peers answers.", "peers", details=failed)
+        exam.report("peers_cut_off", f"None of the host's {len(failed)} peers answers.", "peers", details=failed)
         return
     for peer, why in failed.items():
-        case.report("peer_unreachable", f"The peer {peer} does not answer: {why}.", "peers", peer)
+        exam.report("peer_unreachable", f"The peer {peer} does not answer: {why}.", "peers", peer)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -175,6 +176,16 @@ class DetectionPolicy(Settings):
     @classmethod
     def _left_empty(cls, value: Any) -> Any:
         return {} if value is None else value
+
+    @field_validator("faults")
+    @classmethod
+    def _no_near_namesakes(cls, faults: dict[str, FaultSetting]) -> dict[str, FaultSetting]:
+        """A misspelt override would declare a new fault, and leave the built-in one as it was."""
+        for name in faults.keys() - CATALOGUE.keys():
+            close = get_close_matches(name, CATALOGUE, n=1, cutoff=0.9)
+            if close and not faults[name].meaning:
+                raise ValueError(f"{name} is not built in, and has no meaning of its own. Did you mean {close[0]}?")
+        return faults
 
     @property
     def domains(self) -> tuple[str, ...]:

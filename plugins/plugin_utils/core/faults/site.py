@@ -7,7 +7,7 @@ from typing import Any
 
 import jmespath
 
-from .case import Case, make_signal
+from .exam import Exam, make_signal
 from .model import Signal
 from .settings import DetectionPolicy, fault_name
 
@@ -16,11 +16,11 @@ _ALL_CLEAR = ("false", "no", "0", "ok", "none", "healthy")
 _MAX_FINDING = 200
 
 
-def examine_reports(case: Case) -> None:
+def examine_reports(exam: Exam) -> None:
     # One unreadable file leaves the probe without a whole answer, and the other files still count.
-    for report in case.probes.get("site", {}).get("reports", ()):
+    for report in exam.probes.get("site", {}).get("reports", ()):
         fault = fault_name(report["fault"])
-        case.report(fault, report["summary"] or case.policy.fault_class(fault).meaning, "site", report["device"])
+        exam.report(fault, report["summary"] or exam.policy.fault_class(fault).meaning, "site", report["device"])
 
 
 def label_signals(labels: dict[str, str], policy: DetectionPolicy) -> list[Signal]:
@@ -34,23 +34,23 @@ def label_signals(labels: dict[str, str], policy: DetectionPolicy) -> list[Signa
     return list(signals.values())
 
 
-def examine_rules(case: Case) -> list[str]:
+def examine_rules(exam: Exam) -> list[str]:
     """Returns a probe name for each rule."""
-    silent = set(case.unknown)
-    for fault, expression in case.policy.rules.items():
+    silent = set(exam.unknown)
+    for fault, expression in exam.policy.rules.items():
         probe = f"rule:{fault}"
         try:
-            found = jmespath.search(expression, case.facts)
+            found = jmespath.search(expression, exam.facts)
         except (ValueError, TypeError) as error:
-            case.unknown[probe] = f"the rule cannot be evaluated: {error}"[:_MAX_FINDING]
+            exam.unknown[probe] = f"the rule cannot be evaluated: {error}"[:_MAX_FINDING]
             continue
         # Over missing evidence, a comparison is neither true nor false.
-        if lacking := silent & (_names(expression) & case.probes.keys() or silent):
-            case.unknown[probe] = f"it needs {', '.join(sorted(lacking))}, which gave no answer"
+        if lacking := silent & (_names(expression) & exam.probes.keys() or silent):
+            exam.unknown[probe] = f"it needs {', '.join(sorted(lacking))}, which gave no answer"
         elif found:
             shown = "" if found is True else f": {json.dumps(found, ensure_ascii=False)[:_MAX_FINDING]}"
-            case.report(fault, f"The site rule {fault} matches{shown}.", probe, details={"rule": expression})
-    return [f"rule:{fault}" for fault in case.policy.rules]
+            exam.report(fault, f"The site rule {fault} matches{shown}.", probe, details={"rule": expression})
+    return [f"rule:{fault}" for fault in exam.policy.rules]
 
 
 @lru_cache(maxsize=512)

@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from .case import Case
+from .exam import Exam
 from .gpu_inventory import MINOR
 from .model import Tenant
 
@@ -10,23 +10,23 @@ from .model import Tenant
 _NAME_LENGTH = 15
 
 
-def find_tenants(case: Case) -> tuple[Tenant, ...] | None:
-    probe = case.answer("tenants")
+def find_tenants(exam: Exam) -> tuple[Tenant, ...] | None:
+    probe = exam.answer("tenants")
     if probe is None:
         return None
     # A program opens every GPU that it can see. The driver knows which of them it really uses.
     computing: dict[int, list[str]] = {}
-    for gpu in case.probes.get("gpu", {}).get("gpus", ()):
+    for gpu in exam.probes.get("gpu", {}).get("gpus", ()):
         for process in gpu["processes"]:
             computing.setdefault(process["pid"], []).append(gpu["pci"])
     if not computing and not probe["processes"]:
         return ()
 
-    addresses = {slot[MINOR]: address for address, slot in case.baseline.get("gpu", {}).items()}
+    addresses = {slot[MINOR]: address for address, slot in exam.baseline.get("gpu", {}).items()}
     tenants = []
     for process in probe["processes"]:
         gpus = computing.pop(process["pid"], None) or [addresses[n] for n in process["minors"] if n in addresses]
-        if not _is_ignored(process["name"], case.policy.ignored_processes):
+        if not _is_ignored(process["name"], exam.policy.ignored_processes):
             pid, started, name, user = process["pid"], process["started"], process["name"], process["user"]
             tenants.append(Tenant(pid, started, name, user, tuple(gpus), process["workload"]))
     # These started between the two probes, or run outside the process namespace that was probed.

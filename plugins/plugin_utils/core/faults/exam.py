@@ -21,7 +21,7 @@ def make_signal(policy: DetectionPolicy, fault: str, summary: str, probe: str, *
 
 
 @dataclass(slots=True)
-class Case:
+class Exam:
     facts: Facts
     probes: dict[str, Facts]
     old: Facts

@@ -1,0 +1,45 @@
+import subprocess
+import sys
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ansible_collections.gpufleet.repair.plugins.module_utils.probes.tenants import collect, workload
+
+HOLD = """
+import sys
+open("/proc/self/comm", "w").write(sys.argv[1])
+device = open(sys.argv[2])
+print(flush=True)
+input()
+"""
+
+
+def test_real_processes_are_found_and_our_own_probes_are_not(tmp_path):
+    (tmp_path / "dev").mkdir()
+    (tmp_path / "proc").mkdir()
+    for device in ("nvidia3", "nvidia3.log"):
+        (tmp_path / "dev" / device).touch()
+    holders = [("a) b", "nvidia3"), ("gpufleet-0a1b2c", "nvidia3"), ("tail", "nvidia3.log")]
+    processes = []
+    for pid, (name, device) in enumerate(holders, start=1):
+        command = [sys.executable, "-c", HOLD, name, tmp_path / "dev" / device]
+        processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        processes[-1].stdout.readline()
+        (tmp_path / f"proc/{pid}").symlink_to(f"/proc/{processes[-1].pid}")
+    try:
+        (tenant,) = collect(tmp_path)["processes"]
+    finally:
+        for process in processes:
+            process.communicate(b"\n")
+    assert (tenant["pid"], tenant["name"], tenant["minors"]) == (1, "a) b", [3])
+    assert tenant["started"] > 0
+
+
+@settings(derandomize=True, max_examples=30)
+@given(st.uuids().map(str), st.sampled_from(["", "burstable", "besteffort"]), st.integers(1, 10**8))
+def test_cgroups_of_every_layout_name_their_workload(uid, qos, job):
+    systemd = f"0::/kubepods.slice/kubepods-{qos}.slice/kubepods-{qos}-pod{uid.replace('-', '_')}.slice/crio-1.scope"
+    assert workload(systemd) == workload(f"5:pids:/\n4:devices:/kubepods/{qos}/pod{uid}/abc") == uid
+    assert workload(f"4:devices:/slurm/uid_1000/job_{job}/step_0") == str(job)
+    assert workload(f"0::/user.slice/podman-{job}.scope") == ""
