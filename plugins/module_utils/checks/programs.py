@@ -84,7 +84,7 @@ class _Tool(NamedTuple):
 
 def _renamed(outcome: Outcome, **names: str) -> Outcome:
     """Keep only these figures, under their new names."""
-    metrics = {new: outcome.metrics[old] for new, old in names.items() if outcome.metrics.get(old) is not None}
+    metrics = {new: outcome.metrics[old] for new, old in names.items() if outcome.metrics.get(old)}
     return Outcome(outcome.verdict, outcome.detail, metrics)
 
 
@@ -97,6 +97,9 @@ def _blame(outcome: Outcome, key: str, gpus: dict[int, Gpu]) -> Findings:
 def _dcgm(tool: _Tool) -> Findings:
     gpus = {gpu.number: gpu for gpu in tool.gpus}
     outcome = tool.run("diag", "-r", tool.options["level"], "-i", ",".join(map(str, gpus)), "-j")
+    if "untested_gpus" in outcome.metrics:
+        skipped = Outcome(ERROR, "DCGM skipped every hardware test on this GPU.", outcome.metrics)
+        return _blame(skipped, "untested_gpus", gpus)
     return _blame(outcome, "failed_gpus", gpus)
 
 

@@ -77,7 +77,8 @@ class Reset:
             self._refuse_if_held(gpus, only_workloads=False)
             if persistent := [gpu.uuid for gpu in gpus if gpu.persistent]:
                 restoring.callback(self._restore, "nvidia-smi", "-pm", "1", "-i", ",".join(persistent))
-                self._must("nvidia-smi", "-pm", "0", "-i", ",".join(persistent))
+                # A sick GPU may refuse this and still take a reset.
+                self._run("nvidia-smi", "-pm", "0", "-i", ",".join(persistent))
             self.attempted = True
             self._must("nvidia-smi", "--gpu-reset", "-i", ",".join(self.uuids))
 

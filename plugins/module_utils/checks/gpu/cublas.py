@@ -6,6 +6,7 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import suppress
 from ctypes import POINTER, byref, c_float, c_int, c_uint64, c_void_p
+from typing import Any
 
 from ..outcome import NotRunError
 from .device import Buffer, Device
@@ -18,7 +19,8 @@ CUBLAS_COMPUTE_32F = 68
 CUBLAS_GEMM_DEFAULT = -1
 
 _MATRIX = (c_uint64, c_int, c_int)  # Its address, its type of number, and the length of a column.
-_GEMM = (c_void_p, *[c_int] * 5, POINTER(c_float), *_MATRIX, *_MATRIX, POINTER(c_float), *_MATRIX, c_int, c_int)
+_SCALE = POINTER(c_float)
+_GEMM: tuple[Any, ...] = (c_void_p, *[c_int] * 5, _SCALE, *_MATRIX, *_MATRIX, _SCALE, *_MATRIX, c_int, c_int)
 
 
 def installed(path: str | None) -> Iterator[ctypes.CDLL]:

@@ -53,8 +53,14 @@ def read(text: str) -> Outcome:
         return Outcome(FAIL, f"DCGM failed {listed(failed)}{f' on GPU {listed(gpus)}' * bool(gpus)}{ending}", metrics)
     if report.problem:
         return unfinished(text, report.problem, metrics)
-    if all(result.category == "Deployment" or result.status in _SKIPPED for result in report.results):
+    ran = [result for result in report.results if result.category != "Deployment" and result.status not in _SKIPPED]
+    if not ran:
         return Outcome(ERROR, "DCGM checked its software only: every hardware test was skipped or left out.", metrics)
+    # A result that names no GPU is for all of them, unless DCGM 4 follows it with a row for each.
+    tested = {gpu for result in ran for gpu in result.gpus}
+    for_all = any(not result.gpus for result in ran) and (report.major != 4 or not tested)
+    if not for_all and (untested := {gpu for result in report.results for gpu in result.gpus} - tested):
+        metrics["untested_gpus"] = sorted(untested)
     note = f", and skipped {listed(skipped)}" if skipped else ""
     return Outcome(PASS, f"DCGM ran {len(statuses) - len(skipped)} tests without a failure{note}{ending}", metrics)
 
@@ -78,7 +84,7 @@ def _from_table(text: str) -> _Report:
                 report.warnings.append(value)
             elif warning:
                 report.warnings[-1] = (report.warnings[-1] + value)[:1000]  # It wraps in the middle of words.
-    if not closed or ("Running iteration" in text and "Passed all" not in text):
+    if report.results and (not closed or ("Running iteration" in text and "Passed all" not in text)):
         report.problem = "The DCGM run did not finish"
     return report
 

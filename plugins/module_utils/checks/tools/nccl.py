@@ -11,6 +11,7 @@ from .text import NUMBER, clean, documents, unfinished
 # A row is printed in pieces, so a line of NCCL's own log can land in the middle of it.
 _LOG_LINE = re.compile(r"(?:\[[\d :.-]{10,30}\] )?[A-Za-z][\w.-]{0,80}:\d+:\d+ \[\d+\] NCCL INFO .*\n")
 _ROW = re.compile(rf"^\d+ \d+ [a-z]\w*(?: [a-z]+)?((?: -?{NUMBER}| N/A){{4,}})(?: \d{{4}}-.*)?$", re.MULTILINE)
+_COUNT = re.compile(r"\d+|[\d.]+e[-+]\d+|N/A")
 _RANK = re.compile(r"^# Rank (\d+) ", re.MULTILINE)
 _OUT_OF_BOUNDS = re.compile(r"^# Out of bounds values ?: (\d+)", re.MULTILINE)
 _AVERAGE = re.compile(rf"^# Avg bus bandwidth ?: ({NUMBER})(?: (OK|FAILED)|\n)", re.MULTILINE)
@@ -58,9 +59,10 @@ def _from_table(text: str) -> _Run:
     for row in _ROW.finditer(text):
         cells, last_row = row[1].split(), row.end()
         cells = cells[len(cells) % 2 :]  # The root, where there is that column.
-        width = max(4, len(cells) // 2)  # A half has time, algbw, busbw and #wrong, and with -I four more.
-        halves = [cells[start : start + 4] for start in range(0, len(cells) - 3, width)]
-        rows.append([(float(half[2]), float(half[3]) if counted and half[3] != "N/A" else None) for half in halves])
+        halves = [cells[:4], cells[len(cells) // 2 :][:4]]  # Time, algbw, busbw and #wrong. With -I, more follow.
+        # In a row that was cut off, the columns shift, and a speed would be taken for a count.
+        if len(cells) in (8, 16) and all(_COUNT.fullmatch(half[3]) for half in halves):
+            rows.append([(float(busbw), None if n == "N/A" or not counted else float(n)) for *_, busbw, n in halves])
     bounds, averages = _OUT_OF_BOUNDS.findall(text), list(_AVERAGE.finditer(text))
     started = max(1, text.count("# nThread"), text.count("# Collective test starting"), len(bounds))
     return _Run(

@@ -40,7 +40,8 @@ def clean(text: str) -> str:
 
 def documents(text: str) -> list[dict[str, Any]]:
     """The JSON objects in the text, whatever stands around them. One that is cut off or broken ends in a `{}`."""
-    found, end, decoder = [], 0, json.JSONDecoder(strict=False, parse_constant=str)
+    found: list[dict[str, Any]] = []
+    end, decoder = 0, json.JSONDecoder(strict=False, parse_constant=str)
     for start in re.finditer(r'^\{\s*(?:"|\Z)', text, re.MULTILINE):
         if start.start() >= end:
             try:
