@@ -157,7 +157,7 @@ def test_a_record_that_is_half_written_waits_for_the_next_sweep(host):
 
 @pytest.mark.parametrize("source", ["ring", "journal"])
 def test_only_the_kernel_can_log_a_kernel_event(host, source):
-    host.log(xid(79), facility=1)
+    host.log(xid(79), facility=3)
     host.record(xid(79), _TRANSPORT="syslog", SYSLOG_FACILITY="0", SYSLOG_IDENTIFIER="kernel")
     host.log(f"app[71]: segfault at 0 ip 0 sp 0 error 4 in {xid(79)}", f"app[71]: segfault in x\n{xid(79)}")
     host.log("Memory failure:[71]: segfault at 0", "EDAC MC0: 1 UE [71]: segfault at 0", "NVRM: Xid (0:0)[71]: trap")

@@ -58,8 +58,8 @@ def ring(root: Path) -> Iterator[Record]:
         head, _, text = line.partition(b";")
         try:
             priority, seq, usec = head.split(b",", 3)[:3]
-            # The kernel gives facility 0, priorities 0 to 7, to its own messages only.
-            yield Record(int(usec), int(seq), text.decode(errors="replace") if int(priority) < 8 else "")
+            # Facility 0 is the kernel's, and 1 is what root writes to /dev/kmsg, as in a fire drill.
+            yield Record(int(usec), int(seq), text.decode(errors="replace") if int(priority) < 16 else "")
         except ValueError:  # A ` KEY=value` line under a record.
             continue
 
@@ -81,7 +81,16 @@ def journal(boot: str, until: float, place: str = "") -> Iterator[Entry]:
 def kernel_matches(boot: str) -> list[str]:
     """No program can pose as the kernel here: only journald sets a field whose name starts with an underscore."""
     mine = f"_BOOT_ID={boot.replace('-', '')}"
-    return [mine, "_TRANSPORT=kernel", "SYSLOG_FACILITY=0", "+", mine, "_TRANSPORT=driver", f"MESSAGE_ID={_MISSED_ID}"]
+    return [
+        mine,
+        "_TRANSPORT=kernel",
+        "SYSLOG_FACILITY=0",
+        "SYSLOG_FACILITY=1",
+        "+",
+        mine,
+        "_TRANSPORT=driver",
+        f"MESSAGE_ID={_MISSED_ID}",
+    ]
 
 
 def boot_id(root: Path) -> str:

@@ -1,5 +1,6 @@
 """The gated actions, and who may approve each."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 
@@ -33,3 +34,7 @@ APPROVER = {
     **dict.fromkeys((*REPAIRS, Action.RMA), Role.HARDWARE),
     Action.RESTORE: Role.RESTORATION,
 }
+
+
+def heaviest(repairs: Iterable[Action | None]) -> Action | None:
+    return max(filter(None, repairs), key=REPAIRS.index, default=None)

@@ -1,0 +1,19 @@
+from ..plugin_utils.core.errors import SchedulerError
+from ..plugin_utils.core.evidence import Evidence
+from ..plugin_utils.report.outlook import summarise
+from ..plugin_utils.spool import plain
+from ..plugin_utils.stages.base import FleetStage, Result
+
+
+class ActionModule(FleetStage):
+    ACTS = False
+
+    def perform(self) -> Result:
+        collections = self.spool.take(self.hosts)
+        evidence = {host: Evidence(collections.get(host)) for host in self.hosts}
+        plan = self.begin(self.hosts).decide(evidence)
+        errors = [seen.node.error for seen in evidence.values() if seen.node and seen.node.error]
+        if len(errors) == len(evidence):
+            raise SchedulerError(f"The evidence is stored, but nothing is done without the scheduler: {errors[0]}")
+        due = [] if self.check_mode else sorted({step.host for step in plan.steps})
+        return {"due": due, **plain(summarise(plan.records.hosts.values(), plan.records.fleet))}

@@ -1,0 +1,26 @@
+from ..plugin_utils.core.steps import Task
+from ..plugin_utils.stages.base import Result
+from ..plugin_utils.stages.host import Claim, NoAnswerError
+from ..plugin_utils.stages.repair import RepairStage
+
+
+class ActionModule(RepairStage):
+    TASK = Task.RESET_GPU
+
+    def act(self, claim: Claim) -> Result:
+        policy = self.policy
+        try:
+            reset = self.module(
+                "reset_gpu",
+                policy.reboot_timeout,
+                root=policy.host_root,
+                uuids=list(claim.step.devices),
+                boot_id=claim.record.boot_id,
+                stop_services=list(policy.gpu_services),
+            )
+        except NoAnswerError as error:
+            # It may still be running, so its slot is held until the deadline.
+            return {"failed": True, "msg": str(error)}
+        result = self.done(claim, reset["msg"] if reset.get("failed") else "")
+        self.tell(collection=self.look_again())
+        return result

@@ -1,0 +1,23 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: power_cycle
+short_description: Power-cycle a host through its BMC
+description:
+  - Uses Redfish over verified TLS, once the BMC has shown that it manages this very machine.
+author: gpufleet contributors (@gpufleet)
+extends_documentation_fragment: gpufleet.repair.stage.gated
+options:
+  wait:
+    description: Seconds to wait for the host. One that takes longer is left to a later pass.
+    type: float
+    default: 60
+"""
+
+EXAMPLES = r"""
+- name: Power-cycle a host through its BMC
+  gpufleet.repair.power_cycle:
+"""

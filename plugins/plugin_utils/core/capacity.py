@@ -1,0 +1,97 @@
+"""What the fleet can carry, counted in physical GPUs."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from .faults.model import Scope, Severity
+from .records import HostRecord
+from .states import IN_SERVICE, State
+from .work import WorkClass, Workload
+
+_GPU_WORK = (
+    WorkClass.INFERENCE,
+    WorkClass.CHECKPOINTABLE,
+    WorkClass.DISTRIBUTED,
+    WorkClass.INTERACTIVE,
+    WorkClass.BATCH,
+)
+_HURT_BY = {
+    Scope.GPU: _GPU_WORK,
+    Scope.HOST: _GPU_WORK,
+    Scope.NETWORK: (WorkClass.DISTRIBUTED,),
+    Scope.STORAGE: (WorkClass.CHECKPOINTABLE, WorkClass.DISTRIBUTED),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Capacity:
+    total_gpus: int
+    healthy_gpus: int
+    demand_gpus: float
+    spare_gpus: float
+    reservation_ratio: float | None
+    free_hosts: int
+    """Healthy hosts with every GPU free: the room for jobs that need a whole host."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.healthy_gpus} of {self.total_gpus} GPUs healthy, {self.spare_gpus:g} spare, "
+            f"{self.free_hosts} whole host{'' if self.free_hosts == 1 else 's'} free"
+        )
+
+
+def measure(hosts: Iterable[HostRecord], demand: float | None = None) -> Capacity:
+    """Demand is what runs now, on healthy hosts or not, unless it is given."""
+    counted = [host for host in hosts if host.gpus and host.state is not State.RETIRED]
+    serving = [host for host in counted if host.state in IN_SERVICE and not host.closed]
+    healthy = sum(host.gpus for host in serving)
+    demand = sum(host.used_gpus for host in counted) if demand is None else demand
+    return Capacity(
+        total_gpus=sum(host.gpus for host in counted),
+        healthy_gpus=healthy,
+        demand_gpus=demand,
+        spare_gpus=max(0, healthy - demand),
+        reservation_ratio=demand / healthy if healthy else None,
+        free_hosts=sum(not host.used_gpus for host in serving),
+    )
+
+
+def fit_for(host: HostRecord) -> list[WorkClass]:
+    """The classes of work that its hardware can serve: one bad NIC still leaves a host fit for single-host jobs."""
+    if host.silent:
+        return []
+    hurt = {
+        kind for fault in host.faults.values() if fault.severity is not Severity.INFO for kind in _HURT_BY[fault.scope]
+    }
+    return [kind for kind in _GPU_WORK if kind not in hurt and (not host.accepts or kind in host.accepts)]
+
+
+class Room:
+    """Free GPUs, less those promised to work that this pass moves."""
+
+    def __init__(self, hosts: Iterable[HostRecord], impaired: Collection[str]) -> None:
+        self._open = [host for host in hosts if host.state in IN_SERVICE and not host.closed]
+        self._free = {host.name: host.gpus - host.used_gpus for host in self._open}
+        self._impaired = frozenset(impaired)
+        self._promised: set[tuple[str, str]] = set()
+
+    def destinations(self, source: HostRecord, workload: Workload) -> list[HostRecord]:
+        kind = workload.kind if workload.kind in _GPU_WORK else WorkClass.BATCH
+        return [
+            host
+            for host in self._open
+            if (host.model, host.zone) == (source.model, source.zone)
+            and host.name != source.name
+            and self._impaired.isdisjoint(host.domains)
+            and kind in fit_for(host)
+        ]
+
+    def take(self, source: HostRecord, workload: Workload) -> bool:
+        """Promise the workload one host of the same GPU model and zone, the fullest that it fits on."""
+        if not workload.gpus or (source.name, workload.id) in self._promised:
+            return True
+        fits = [host.name for host in self.destinations(source, workload) if self._free[host.name] >= workload.gpus]
+        if fits:
+            self._free[min(fits, key=self._free.__getitem__)] -= workload.gpus
+            self._promised.add((source.name, workload.id))
+        return bool(fits)

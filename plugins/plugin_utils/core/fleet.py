@@ -1,0 +1,79 @@
+"""The fleet as one host's decision sees it. Every count is over the store, not over the hosts in this pass."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from .capacity import Capacity, Room, measure
+from .draft import Draft
+from .policy import Policy
+from .records import HostRecord
+from .states import IN_QUARANTINE, State
+from .values import DAY, MINUTE
+
+# A host that no sweep has asked about for this long has left the fleet, and no longer widens its limits.
+GONE_AFTER = DAY
+SAMPLE_EVERY = 5 * MINUTE
+
+
+def members(hosts: Iterable[HostRecord], now: float) -> list[HostRecord]:
+    """The hosts that limits are a share of."""
+    since, retired = now - GONE_AFTER, State.RETIRED
+    return [
+        host for host in hosts if host.swept_at > since and (host.gpus or host.faults) and host.state is not retired
+    ]
+
+
+class Fleet:
+    def __init__(self, draft: Draft, policy: Policy) -> None:
+        self.draft = draft
+        self.record = draft.fleet
+        self.policy = policy
+        self._capacities: dict[tuple[str, str | None], Capacity] = {}
+
+    @cached_property
+    def members(self) -> list[HostRecord]:
+        return members(self.draft.hosts.values(), self.draft.now)
+
+    @cached_property
+    def troubled(self) -> list[HostRecord]:
+        return [host for host in self.draft.hosts.values() if host.incident or host.faults]
+
+    @cached_property
+    def quarantined_unattended(self) -> set[str]:
+        return {
+            host.name
+            for host in self.troubled
+            if host.state in IN_QUARANTINE and host.incident and host.incident.unattended
+        }
+
+    @cached_property
+    def slots(self) -> dict[str, str]:
+        """The pool of each host that holds a repair slot, or is promised one by this pass."""
+        running = (host for host in self.troubled if host.state is State.UNDER_REPAIR)
+        return {host.name: host.pool for host in running if (host.attempts[-1].deadline or 0) > self.draft.now}
+
+    @cached_property
+    def room(self) -> Room:
+        return Room(self.members, [shared.domain for shared in self.record.shared])
+
+    def capacity(self, model: str, zone: str | None = None) -> Capacity:
+        if (model, zone) not in self._capacities:
+            alike = (host for host in self.members if host.model == model and zone in (None, host.zone))
+            self._capacities[model, zone] = measure(alike)
+        return self._capacities[model, zone]
+
+    def sample_capacity(self) -> None:
+        """For the scorecard's figures over time."""
+        if self.record.sampled_at is None or self.draft.now >= self.record.sampled_at + SAMPLE_EVERY:
+            self.record.sampled_at, now = self.draft.now, measure(self.members)
+            active = sum(host.active_gpus for host in self.members)
+            gpus = {"total": now.total_gpus, "healthy": now.healthy_gpus, "reserved": now.demand_gpus, "active": active}
+            self.draft.log("capacity", f"{now}.", **gpus)
+
+    @cached_property
+    def last_contact(self) -> float:
+        """When the controller last reached another machine, or 0 while most of the fleet is silent."""
+        others = [host for host in self.members if not host.runs_control]
+        if 2 * sum(host.silent for host in others) > len(others):
+            return 0
+        return max((host.reached_at or 0 for host in others if not host.silent), default=0)

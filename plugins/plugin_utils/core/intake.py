@@ -1,0 +1,139 @@
+"""Taking a host's evidence into its record."""
+
+from dataclasses import asdict
+from typing import Any
+
+from . import tracking
+from .actions import REPAIRS, Action
+from .case import Case
+from .evidence import Collection
+from .faults.examine import after_repair, examine, label_signals, make_signal
+from .faults.model import Examination, Gpu, Signal
+from .records import Memory
+from .states import State
+from .tracking import REACH, UNREACHABLE
+from .values import DAY
+from .work import NodeView
+
+SCHEDULER = "scheduler"
+# How long a change stays a suspect for new faults.
+RECENT = DAY
+_CURED_BY_A_REBOOT = (None, *(action for action in REPAIRS if action is not Action.SERVICE))
+
+
+def take_in(case: Case) -> None:
+    record, policy = case.record, case.policy
+    record.pool, record.zone, record.domains, record.accepts = (
+        policy.pool,
+        policy.zone,
+        policy.domains,
+        policy.workloads,
+    )
+    collection = case.evidence.collection
+    # Passes overlap, so the evidence of one may arrive after a later one's.
+    if collection and collection.at >= record.swept_at:
+        if collection.facts is None:
+            _no_facts(case, collection)
+        elif collection.facts["boot_id"] != case.memory.previous_boot_id:
+            _facts(case, collection, collection.facts)
+        record.swept_at = collection.at
+    if case.evidence.node and policy.scheduler != "none":
+        _scheduler_view(case, case.evidence.node)
+
+
+def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
+    record, was, at = case.record, case.memory, collection.at
+    repaired = record.state is State.UNDER_REPAIR and record.attempts[-1].done_at is not None
+    found = examine(facts, after_repair(was.baseline) if repaired else was.baseline, case.policy, at)
+    rebooted = record.boot_id not in ("", found.boot_id)
+    first_log = at if "kernel_log" in found.answered else None
+    host = facts["probes"].get("host", {})
+    case.draft.plan.records.memories[record.name] = Memory(
+        first_examined_at=first_log if was.first_examined_at is None else was.first_examined_at,
+        baseline=found.baseline,
+        gpus=found.gpus,
+        tenants=found.tenants,
+        versions=found.versions,
+        identity={key: host[key] for key in ("serial", "uuid", "machine_id") if host.get(key)} or was.identity,
+        absent=found.absent,
+        changes={text: t for text, t in was.changes.items() if t > at - RECENT} | dict.fromkeys(found.changes, at),
+        previous_boot_id=record.boot_id if rebooted else was.previous_boot_id,
+    )
+    record.boot_id, record.unknown, record.runs_control = found.boot_id, found.unknown, collection.runs_control
+    record.reached_at, record.silent = at, False
+    _count_gpus(case, found)
+    if rebooted:
+        case.log("boot", f"It has restarted: boot id {found.boot_id}.", boot_id=found.boot_id)
+        tracking.close_events(case, _CURED_BY_A_REBOOT, "was cleared by the restart")
+    for change in found.changes:
+        case.log("change", f"{change[0].upper()}{change[1:]}.")
+    if was.gpus != found.gpus:
+        _note_new_hardware(case, was.gpus, found.gpus)
+    if found.signals or record.faults:
+        signals = [signal for signal in found.signals if not _already_repaired(case, signal)]
+        tracking.follow(case, signals, {*found.answered, REACH}, at + collection.took)
+
+
+def _count_gpus(case: Case, found: Examination) -> None:
+    record = case.record
+    record.gpus = len(found.gpus) if case.policy.expected_gpus is None else case.policy.expected_gpus
+    record.model = next((gpu.model for gpu in found.gpus if gpu.model), record.model)
+    record.active_gpus = len({gpu for tenant in found.tenants or () for gpu in tenant.gpus})
+    if case.policy.scheduler == "none":
+        record.used_gpus = record.active_gpus
+
+
+def _already_repaired(case: Case, signal: Signal) -> bool:
+    """The end of the log from before a repair's restart is that incident's evidence, and not news."""
+    repaired = signal.earlier_boot and case.record.state is State.UNDER_REPAIR
+    if repaired:
+        case.log("evidence", f"From before the restart: {signal.summary}")
+    return repaired
+
+
+def _note_new_hardware(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...]) -> None:
+    known, present = {gpu.uuid for gpu in before}, {gpu.uuid for gpu in now}
+    removed = [gpu for gpu in before if gpu.uuid and gpu.uuid not in present]
+    added = [gpu for gpu in now if gpu.uuid and gpu.uuid not in known]
+    if not (removed and added):
+        return
+    record = case.record
+    gone, new = (", ".join(gpu.serial or gpu.uuid for gpu in gpus) for gpus in (removed, added))
+    case.log(
+        "hardware", f"GPU {new} has replaced {gone}.", removed=[*map(asdict, removed)], added=[*map(asdict, added)]
+    )
+    # The history belongs to the hardware that left. Only the tries of the open incident stay with the host.
+    record.attempts = [a for a in record.attempts if record.incident and a.incident == record.incident.number]
+    record.quarantines = record.quarantines[-1:] if record.incident else ()
+    if record.incident:
+        record.incident.new_hardware = True
+
+
+def _no_facts(case: Case, collection: Collection) -> None:
+    record = case.record
+    record.unknown, record.silent = {REACH: collection.error}, collection.silent
+    if record.state is State.UNDER_REPAIR:
+        return
+    fault, how = (UNREACHABLE, "does not answer") if collection.silent else ("ssh_refused", "cannot be probed")
+    signal = make_signal(case.policy, fault, f"The host {how}: {collection.error}", REACH)
+    tracking.follow(case, [signal], {REACH}, collection.at)
+
+
+def _scheduler_view(case: Case, node: NodeView) -> None:
+    record, policy = case.record, case.policy
+    if node.error:
+        record.unknown = {**record.unknown, SCHEDULER: node.error}
+        return
+    record.unknown = {probe: why for probe, why in record.unknown.items() if probe != SCHEDULER}
+    record.closed, record.used_gpus = node.closed, sum(workload.gpus for workload in node.work)
+    signals = label_signals(node.labels, policy) if node.labels else []
+    if record.incident is None or record.state is State.SUSPECT:
+        if node.ready is False and not record.silent:
+            signals.append(
+                make_signal(policy, "scheduler_not_ready", "The scheduler does not hear from it.", SCHEDULER)
+            )
+        elif node.gpus is not None and node.gpus < record.gpus:
+            summary = f"The scheduler offers {node.gpus:g} of its {record.gpus} GPUs."
+            signals.append(make_signal(policy, "scheduler_gpus_missing", summary, SCHEDULER))
+    if signals or record.faults:
+        tracking.follow(case, signals, {"labels", SCHEDULER}, node.at)

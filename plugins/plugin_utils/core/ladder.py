@@ -1,0 +1,82 @@
+"""Which repair comes next: the lightest that fits, each tried a set number of times, and then none."""
+
+from collections import Counter
+
+from .actions import Action, heaviest
+from .case import Case
+from .records import Fault
+from .tracking import UNREACHABLE
+from .values import DAY
+from .work import WorkClass
+
+REPAIR_MEMORY = 7 * DAY
+LADDER = (Action.RESET_GPU, Action.REBOOT, Action.REPROVISION, Action.MIGRATE)
+
+
+def next_repair(case: Case) -> Action | None:
+    return _climb(case, Counter())
+
+
+def rung_after(case: Case, failed: Action) -> Action | None:
+    return _climb(case, Counter([_rung(failed)]))
+
+
+def gpus_to_reset(case: Case) -> tuple[str, ...]:
+    """Their UUIDs, or nothing unless every fault is on a GPU that can be named."""
+    uuids = {gpu.pci: gpu.uuid for gpu in case.memory.gpus}
+    wanted = [uuids.get(fault.device, "") for fault in _repairable(case)]
+    return tuple(sorted(set(wanted))) if all(wanted) else ()
+
+
+def is_lost(case: Case) -> bool:
+    return any(fault.name == UNREACHABLE for fault in case.record.live_faults)
+
+
+def _repairable(case: Case) -> list[Fault]:
+    return [fault for fault in case.record.live_faults if fault.action]
+
+
+def _rung(action: Action) -> Action:
+    return Action.REBOOT if action is Action.POWER_CYCLE else action
+
+
+def _climb(case: Case, tries: Counter[Action]) -> Action | None:
+    first = heaviest(fault.action for fault in _repairable(case))
+    if first is None:
+        return None
+    floor = _rung(first)
+    for attempt in case.record.attempts:
+        # Tries of this incident never age out, so slow approvals cannot stretch it into an endless loop.
+        ours = attempt.incident == case.incident.number
+        if attempt.action is Action.SERVICE:
+            tries, floor = Counter({Action.SERVICE: tries[Action.SERVICE] + ours}), _rung(first)
+        elif ours or attempt.started_at > case.now - REPAIR_MEMORY:
+            tries[_rung(attempt.action)] += 1
+            floor = (ours and heaviest((floor, _rung(attempt.action)))) or floor
+    rungs = (Action.SERVICE,) if floor is Action.SERVICE else LADDER[LADDER.index(floor) :]
+    offered = (_provided(case, rung, first) for rung in rungs if tries[rung] < case.policy.tries)
+    return next(filter(None, offered), None)
+
+
+def _provided(case: Case, rung: Action, first: Action) -> Action | None:
+    """The action that does this rung on this host, if the site has a way to and it could help."""
+    policy, lost = case.policy, is_lost(case)
+    match rung:
+        case Action.RESET_GPU:
+            departures = case.incident.departures.values()
+            stuck = any(w.kind is WorkClass.PROCESS for w in case.incident.work) and any(
+                d.told_to_stop_at for d in departures
+            )
+            usable = policy.gpu_reset and not lost and not stuck and bool(gpus_to_reset(case))
+        case Action.REBOOT if policy.bmc_url and (lost or first is Action.POWER_CYCLE):
+            return Action.POWER_CYCLE
+        case Action.REBOOT:
+            usable = not lost
+        case Action.REPROVISION:
+            physical = any(policy.fault_class(fault.name).physical for fault in case.incident.causes.values())
+            usable = not physical and bool(policy.reprovision_tasks or (policy.bmc_url and policy.bmc_boot != "none"))
+        case Action.MIGRATE:
+            usable = bool(policy.migrate_tasks)
+        case _:
+            usable = True
+    return rung if usable else None

@@ -1,0 +1,108 @@
+"""An evacuation's moves as steps: their intent, what came of them, and the tidying afterwards."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from .briefing import work_key
+from .case import Case
+from .interrupts import Interrupt
+from .records import Departure
+from .states import State
+from .steps import Move, Report, Task, Verb
+from .work import WorkClass
+
+_REMOVES = (Verb.EVICT, Verb.INTERRUPT, Verb.FORCE)
+_DONE = {
+    Verb.NOTIFY: "Told the owner of {} that the host waits for it.",
+    Verb.CHECKPOINT: "Asked {} for a checkpoint.",
+    Verb.VERIFY: "Another host read the new checkpoint of {}.",
+    Verb.EVICT: "Evicted {}, which starts again elsewhere.",
+    Verb.INTERRUPT: "Told {} to stop.",
+    Verb.FORCE: "Forced {} out.",
+}
+
+
+def plan_moves(case: Case, moves: Sequence[Move], interrupts: Sequence[Interrupt] = ()) -> None:
+    stops = [Move(Verb.FORCE if one.force else Verb.INTERRUPT, work) for one in interrupts for work in one.work]
+    stopped = [move.workload for move in stops]
+    by_task: dict[Task, list[Move]] = defaultdict(list)
+    for move in [*(move for move in moves if move.workload not in stopped), *stops]:
+        by_task[_task(move)].append(move)
+    for task, due in by_task.items():
+        reason = ", ".join(f"{move.verb} {move.workload.name}" if move.workload else move.verb for move in due)
+        granted = () if task is Task.VERIFY_CHECKPOINT else interrupts
+        case.do(task, f"Evacuation: {reason}.", partial(_begin, case, due, granted), moves=tuple(due))
+
+
+def tidy(case: Case) -> None:
+    """Once no work is being moved, undo what moving it changed elsewhere."""
+    incident = case.incident
+    incident.draining &= case.record.state is State.EVACUATING and not incident.conflict
+    if incident.draining or any(step.task is Task.EVACUATE for step in case.record.steps):
+        return
+    if incident.paused_admissions:
+        others = (host.incident for host in case.fleet.troubled if host.incident)
+        # The last evacuation to end resumes them.
+        incident.paused_admissions = not any(other.draining and other.paused_admissions for other in others)
+    due = {Verb.TIDY: incident.untidy, Verb.RESUME_ADMISSIONS: incident.paused_admissions}
+    plan_moves(case, [Move(verb) for verb, wanted in due.items() if wanted])
+
+
+def _task(move: Move) -> Task:
+    if move.verb is Verb.VERIFY:
+        return Task.VERIFY_CHECKPOINT
+    return Task.STOP_PROCESSES if move.workload and move.workload.kind is WorkClass.PROCESS else Task.EVACUATE
+
+
+def _begin(case: Case, moves: Sequence[Move], interrupts: Sequence[Interrupt]) -> None:
+    incident = case.incident
+    for interrupt in interrupts:
+        interrupt.begin(case)
+    for move in moves:
+        if move.verb is Verb.PAUSE_ADMISSIONS and not incident.paused_admissions:
+            incident.paused_admissions = True
+            case.log("move", f"Pausing admissions to {', '.join(case.policy.low_priority_queues)}.")
+        elif move.workload and move.verb in (Verb.REPLACE, Verb.CHECKPOINT):
+            incident.untidy = True
+            departure = incident.departures[work_key(move.workload)]
+            if move.verb is Verb.CHECKPOINT and move.text != departure.token:
+                departure.token, departure.asked_at = move.text, case.now
+                departure.checkpoint_asked, departure.verified_at = False, None
+            elif departure.asked_at is None:
+                departure.asked_at = case.now
+                case.log("move", f"Starting a replacement for {move.workload.name}.")
+
+
+def moved(case: Case, report: Report) -> None:
+    move, incident = report.move, case.incident
+    assert move, "every report of an evacuation names its move"
+    if move.workload:
+        if departure := incident.departures.get(work_key(move.workload)):
+            _departed(case, move, move.workload.name, departure, report)
+    elif report.error:
+        case.log("failure", f"Could not {move.verb.replace('_', ' ')}: {report.error}")
+    elif move.verb is Verb.TIDY:
+        incident.untidy = False
+    elif move.verb is Verb.RESUME_ADMISSIONS:
+        incident.paused_admissions = False
+        case.log("move", "Resumed the admissions that were paused.")
+
+
+def _departed(case: Case, move: Move, name: str, departure: Departure, report: Report) -> None:
+    if not report.finished or (move.verb in (Verb.CHECKPOINT, Verb.VERIFY) and move.text != departure.token):
+        return
+    if report.error and report.error != departure.obstacle:
+        case.log("failure", f"Could not {move.verb} {name}: {report.error}")
+    if move.verb is Verb.NOTIFY:
+        departure.notified = True
+    elif report.error:
+        departure.obstacle, departure.refused = report.error, move.verb in _REMOVES
+    elif move.verb is Verb.CHECKPOINT:
+        departure.checkpoint_asked = True
+    elif move.verb is Verb.VERIFY:
+        departure.verified_at, departure.obstacle = case.now, ""
+    elif move.verb in _REMOVES:
+        departure.told_to_stop_at, departure.obstacle, departure.refused = case.now, "", False
+    if not report.error and move.verb in _DONE:
+        case.log("move", _DONE[move.verb].format(name), verb=move.verb, peer=move.peer)

@@ -1,0 +1,120 @@
+"""decide(evidence, records, policy, now) -> plan. Every decision of a pass, with no I/O and no clock."""
+
+from collections.abc import Callable, Mapping
+
+from . import bursts, intake, moves, quarantine, repair, tracking, validation
+from .actions import REPAIRS
+from .case import Case
+from .draft import Draft, Plan
+from .evidence import Evidence
+from .fleet import Fleet
+from .permission import UNCURED
+from .policy import Policy, agreed
+from .records import Records
+from .states import State
+from .steps import Hold, Report, Task
+
+_WHEN: dict[State, Callable[[Case], None]] = {
+    State.ELIGIBLE: quarantine.when_eligible,
+    State.SUSPECT: quarantine.when_suspect,
+    State.QUARANTINED: quarantine.when_quarantined,
+    State.EVACUATING: repair.before_repair,
+    State.AWAITING_APPROVAL: repair.before_repair,
+    State.UNDER_REPAIR: repair.when_under_repair,
+    State.VALIDATING: validation.when_validating,
+    State.RESTORED: validation.when_restored,
+    State.RETIRED: quarantine.when_retired,
+}
+
+_REPORTED: dict[Task, Callable[[Case, Report], None]] = {
+    Task.CORDON: quarantine.blocked,
+    **dict.fromkeys((Task.EVACUATE, Task.VERIFY_CHECKPOINT, Task.STOP_PROCESSES), moves.moved),
+    Task.SAVE_LOGS: repair.logs_saved,
+    **dict.fromkeys((*map(Task, REPAIRS), Task.POLL), repair.repair_reported),
+    Task.VALIDATE: validation.validated,
+    Task.RESTORE: validation.unblocked,
+}
+
+# These pass the gate only with a look at the host from just before.
+NEED_A_FRESH_LOOK = frozenset({*map(Task, REPAIRS), Task.STOP_PROCESSES, Task.VALIDATE, Task.RESTORE})
+# These have events of their own, or say nothing that the state does not.
+_UNLOGGED_HOLDS = frozenset({"approval", "denied", "repair", "conflict", "investigate", "untested", "watching"})
+
+
+def decide(evidence: Mapping[str, Evidence], records: Records, policy: Mapping[str, Policy], now: float) -> Plan:
+    """Move each host that has evidence as far as it can go. The arguments are left as they were."""
+    draft = Draft(records, now)
+    if not evidence:
+        return draft.plan
+    fleet = Fleet(draft, agreed({host: policy[host] for host in evidence}))
+    fleet.record.approvers, fleet.record.gpu_hour_cost = fleet.policy.approvers, fleet.policy.gpu_hour_cost
+    cases = [Case(host, seen, policy[host], fleet) for host, seen in evidence.items()]
+    for case in cases:
+        intake.take_in(case)
+
+    open_cases = [case for case in cases if case.record.faults or case.record.incident]
+    for case in open_cases:
+        tracking.confirm(case)
+        quarantine.when_eligible(case)
+        bursts.count_onset(case)
+    bursts.correlate(fleet)
+    bursts.check_breaker(fleet)
+
+    for case in sorted(open_cases, key=_worst_first):
+        _reconcile(case)
+        draft.plan.steps += case.record.steps
+        draft.plan.holds += case.record.holds
+    quarantine.page_over_cap(fleet)
+    fleet.sample_capacity()
+    return draft.plan
+
+
+def _worst_first(case: Case) -> tuple[bool, int, float]:
+    """After the repairs under way, since one that ends frees its slot."""
+    faults = case.record.live_faults
+    severity = max((fault.severity.rank for fault in faults), default=0)
+    return case.record.state is not State.UNDER_REPAIR, -severity, min((f.first_seen for f in faults), default=0)
+
+
+def _reconcile(case: Case) -> None:
+    earlier = case.record.holds
+    for report in case.evidence.reports:
+        if case.record.incident:
+            _REPORTED[report.task](case, report)
+    _advance(case)
+    if _claim(case):
+        _advance(case)
+    _log_new_holds(case, earlier)
+
+
+def _advance(case: Case) -> None:
+    record, state = case.record, None
+    while record.state is not state:
+        state, record.steps, record.holds, case.intents = record.state, [], [], {}
+        if record.incident:
+            causes = {key: fault for key, fault in record.faults.items() if fault.confirmed and key != UNCURED}
+            record.incident.causes.update(causes)
+        _WHEN[state](case)
+    if record.incident:
+        moves.tidy(case)
+    if asked := [request.action for request in record.open_requests if not request.quiet]:
+        case.do(Task.ASK, f"Asks for approval of {', '.join(dict.fromkeys(asked))}.")
+
+
+def _claim(case: Case) -> bool:
+    """The gate: a step is carried out only if it is still the plan, on evidence from this moment."""
+    task = case.evidence.claim
+    step = next((step for step in case.record.steps if step.task is task), None)
+    if step is None or (task in NEED_A_FRESH_LOOK and case.evidence.collection is None):
+        return False
+    case.draft.plan.claimed.append(step)
+    if intent := case.intents.get(step.task):
+        intent()
+    return True
+
+
+def _log_new_holds(case: Case, earlier: list[Hold]) -> None:
+    known = {hold.code for hold in earlier} | _UNLOGGED_HOLDS
+    for hold in case.record.holds:
+        if hold.code not in known:
+            case.log("hold", hold.reason, code=hold.code, until=hold.until)

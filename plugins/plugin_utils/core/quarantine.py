@@ -1,0 +1,166 @@
+"""Taking a host out of service, and keeping it out."""
+
+from .actions import Action
+from .case import Case
+from .draft import Draft
+from .faults.model import Severity
+from .fleet import Fleet
+from .ladder import REPAIR_MEMORY, next_repair
+from .permission import CONSENT, Question, permit, withdraw
+from .records import HostRecord
+from .states import State
+from .steps import Report, Task
+from .tracking import EVENT_LIFETIME, UNREACHABLE, persists_at
+
+
+def worries(record: HostRecord) -> list[str]:
+    return list(dict.fromkeys(f.label for f in record.faults.values() if f.severity is not Severity.INFO))
+
+
+def when_eligible(case: Case) -> None:
+    if case.record.state is State.ELIGIBLE and (found := worries(case.record)):
+        case.move(State.SUSPECT, f"Found {', '.join(found)}.")
+
+
+def when_suspect(case: Case) -> None:
+    record = case.record
+    if not worries(record):
+        case.move(State.ELIGIBLE, "Nothing is wrong any more.")
+    elif not record.live_faults:
+        withdraw(case, lambda _: True, "the fault has cleared")
+        watch(case)
+    elif case.policy.mode == "observe":
+        work = (
+            f"wait for {', '.join(w.name for w in case.node.work)} to leave, " if case.node and case.node.work else ""
+        )
+        then = next_repair(case) or "ask for investigation"
+        case.hold("observe", f"Would quarantine it, {work}then {then}; gpufleet_mode is observe.", waits_for="platform")
+    elif by := _quarantined_by(case):
+        reason = ", ".join(dict.fromkeys(fault.label for fault in record.live_faults))
+        enter_quarantine(case.draft, record, f"{reason} calls for quarantine.")
+        first_evidence = min(fault.first_seen for fault in record.live_faults)
+        case.log_action(Action.QUARANTINE, by, f"Quarantine for {reason}.", cause=reason, first_evidence=first_evidence)
+        if by == CONSENT:
+            case.incident.unattended = True
+            case.fleet.quarantined_unattended.add(record.name)
+
+
+def enter_quarantine(draft: Draft, record: HostRecord, reason: str) -> None:
+    draft.move(record, State.QUARANTINED, reason)
+    assert record.incident
+    incident = record.incident
+    incident.quarantined_at, incident.requests = draft.now, []
+    incident.blocked_at = incident.validation = incident.restored_at = None
+    record.quarantines = (*(at for at in record.quarantines if at > draft.now - REPAIR_MEMORY), draft.now)
+
+
+def watch(case: Case) -> None:
+    """Say what each fault that calls for nothing yet is waiting for."""
+    for fault in case.record.faults.values():
+        if fault.severity is Severity.INFO or (fault.confirmed and fault.clear_since is None):
+            continue
+        if fault.clear_since is not None:
+            case.hold(
+                "recovering", f"{fault.label} is clear, and must stay so.", fault.clear_since + case.policy.recovery
+            )
+        elif fault.event:
+            why = "is old, and no probe confirms it" if fault.old else "alone calls for nothing"
+            case.hold("watching", f"{fault.label} {why}.", fault.seen_since + EVENT_LIFETIME)
+        elif not fault.severity.quarantines:
+            case.hold("warning", f"{fault.label} is a warning, and repairs nothing.", waits_for="hardware")
+        elif fault.name == UNREACHABLE and fault.last_seen >= persists_at(case, fault):
+            reason = "It does not answer, but the fault may be the controller's: no other source says that it is down."
+            case.hold("no_witness", reason, waits_for="platform")
+        else:
+            case.hold("persistence", f"{fault.label} must last before it quarantines.", persists_at(case, fault))
+
+
+def _quarantined_by(case: Case) -> str:
+    fleet = case.fleet
+    cap = fleet.policy.max_quarantined.of(len(fleet.members), at_least=2)
+    denied = any(request.answer and not request.answer.approved for request in case.incident.requests)
+    if len(fleet.quarantined_unattended) < cap and not denied:
+        return CONSENT
+    objection = f"gpufleet_max_quarantined allows {cap} hosts in quarantine unattended"
+    allowed = permit(case, Question(Action.QUARANTINE, quiet=True), possible=True, objection=objection)
+    return allowed.by if allowed else ""
+
+
+def page_over_cap(fleet: Fleet) -> None:
+    """The hosts that the cap keeps in service share one page."""
+    waiting = sorted(host.name for host in fleet.troubled if any(request.quiet for request in host.open_requests))
+    if waiting and not fleet.record.over_cap:
+        summary = f"The quarantine cap is reached. Faulty, and still in service: {', '.join(waiting[:20])}"
+        fleet.draft.log("page", summary + (", and more." if waiting[20:] else "."), code="cap", hosts=waiting)
+    fleet.record.over_cap = bool(waiting)
+
+
+def when_quarantined(case: Case) -> None:
+    incident = case.incident
+    if not stays_closed(case):
+        return
+    if incident.causes or not incident.held_by:
+        case.move(State.EVACUATING, "New work is blocked.")
+    else:
+        case.hold("held", f"{incident.held_by} quarantined it by hand.", waits_for=incident.held_by)
+
+
+def when_retired(case: Case) -> None:
+    if case.incident.blocked_at is None:
+        stays_closed(case)
+    case.hold("retired", "It is out for RMA, until `gpufleet serviced`.", waits_for="hardware")
+
+
+def stays_closed(case: Case) -> bool:
+    """Whether the scheduler has just shown that no new work lands here. If not, close the node or say why not."""
+    incident, node = case.incident, case.node
+    if case.policy.scheduler == "none":
+        return True
+    if node is None:
+        cause = case.evidence.node.error if case.evidence.node else "it was not asked"
+        case.hold("scheduler", f"The scheduler's view is unknown: {cause}", waits_for="the scheduler")
+        return False
+    if incident.blocked_at is None or (not node.closed and not incident.owns_block):
+        reason = ", ".join(dict.fromkeys(fault.label for fault in incident.causes.values()))
+        case.do(Task.CORDON, reason or f"Quarantined by {incident.held_by or 'hand'}")
+        return False
+    if not node.closed and node.at < incident.blocked_at:
+        case.hold("scheduler", "This view of the node is older than its block.", waits_for="the next sweep")
+        return False
+    _note_conflict(case, opened=not node.closed)
+    return node.closed
+
+
+def _note_conflict(case: Case, opened: bool) -> None:
+    incident = case.incident
+    if opened:
+        withdraw(case, lambda _: True, "someone opened the node")
+        incident.emergency = None
+        reason = (
+            "Someone opened the node during its quarantine, so its evacuation and repair are cancelled. "
+            "Close it again with `gpufleet quarantine`, or end the incident with `gpufleet release`."
+        )
+        case.page("conflict", reason, waits_for="platform")
+    elif incident.conflict:
+        incident.paged.remove("conflict")
+        case.log("blocked", "The node is closed again.")
+    incident.conflict = opened
+
+
+def blocked(case: Case, report: Report) -> None:
+    incident, node = case.incident, case.node
+    if report.error or node is None or not node.closed:
+        case.log("failure", f"The node could not be closed: {report.error or 'the scheduler does not show the block'}")
+        return
+    incident.blocked_at, incident.owns_block = case.now, node.ours
+    first_signal = min((fault.first_seen for fault in incident.causes.values()), default=case.now)
+    late = [workload.name for workload in node.work if (workload.started_at or 0) > first_signal]
+    bypass = [f"{workload.name} ({workload.bypass})" for workload in node.work if workload.bypass]
+    notes = [
+        "No new work is placed on the node.",
+        node.theirs and f"Someone else's marks are on it too: {node.theirs}.",
+        late and f"Landed after the first signal: {', '.join(late)}.",
+        bypass and f"Can get past the block: {', '.join(bypass)}.",
+    ]
+    summary = " ".join(note for note in notes if isinstance(note, str) and note)
+    case.log("blocked", summary, late=late, bypass=bypass, residents=list(node.residents))

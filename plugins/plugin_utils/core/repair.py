@@ -1,0 +1,213 @@
+"""From an empty host to a finished repair."""
+
+from functools import partial
+
+from . import limits
+from .actions import ERASES_DATA, REPAIRS, Action, heaviest
+from .case import Case
+from .evacuation import evacuate
+from .faults.model import Scope, Severity
+from .ladder import REPAIR_MEMORY, gpus_to_reset, is_lost, next_repair
+from .permission import UNCURED, Permit, Question, permit, withdraw
+from .quarantine import stays_closed, watch
+from .records import Attempt, Fault, Validation
+from .states import State
+from .steps import Report, Task
+from .suites import tests_for
+from .tracking import REACH, close, close_events
+from .values import HOUR, show_duration
+
+# How old the saved logs may be before a repair, and the critical evidence before a migration.
+FRESH = HOUR
+
+
+def before_repair(case: Case) -> None:
+    """The states `evacuating` and `awaiting_approval`, which differ only in whether work is left."""
+    record = case.record
+    if not stays_closed(case):
+        return
+    if not record.live_faults:
+        withdraw(case, lambda request: request.action is Action.INTERRUPT, "the fault has cleared")
+        if any(fault.confirmed for fault in record.faults.values()):
+            watch(case)
+        else:
+            start_validation(case, "Its faults cleared without a further repair.")
+        return
+    repair = next_repair(case)
+    empty = evacuate(case, repair)
+    if empty != (record.state is State.AWAITING_APPROVAL):
+        case.move(*((State.AWAITING_APPROVAL, "No work is left.") if empty else (State.EVACUATING, "Work is on it.")))
+        return
+    withdraw(case, lambda request: request.action in REPAIRS and request.action is not repair, "the repair has changed")
+    if repair is None:
+        _ask_for_investigation(case)
+    elif limits.not_shared(case):
+        possible = all([limits.not_paused(case), _way_is_clear(case, repair, empty)])
+        if (authority := _authority(case, repair, possible)) and possible:
+            _plan(case, repair, authority)
+
+
+def _ask_for_investigation(case: Case) -> None:
+    tried = [attempt.action for attempt in case.record.attempts if attempt.incident == case.incident.number]
+    why = f"It is still faulty after {', '.join(tried)}" if tried else "No repair is left that fits its fault"
+    case.page("investigate", f"{why}. A person must investigate, then service, release or retire it.", "hardware")
+
+
+def _way_is_clear(case: Case, repair: Action, empty: bool) -> bool:
+    if repair is Action.SERVICE:
+        return empty
+    clear = all([empty, limits.cooled_down(case), limits.in_window(case), _within_reach(case, repair)])
+    return clear and limits.slot_free(case)
+
+
+def _within_reach(case: Case, repair: Action) -> bool:
+    problem = case.record.unknown.get(REACH)
+    if problem and not is_lost(case):
+        case.hold("no_answer", f"It cannot be checked before its {repair}: {problem}", waits_for="platform")
+        return False
+    return True
+
+
+def _authority(case: Case, repair: Action, possible: bool) -> Permit | None:
+    if (declared := limits.emergency(case)) and repair not in ERASES_DATA:
+        return Permit(declared.by)
+    return permit(case, Question(repair), possible)
+
+
+def _plan(case: Case, repair: Action, authority: Permit) -> None:
+    record, incident = case.record, case.incident
+    why = ", ".join(dict.fromkeys(fault.label for fault in record.live_faults))
+    critical = (fault.last_seen for fault in record.live_faults if fault.severity is Severity.CRITICAL)
+    if repair is Action.MIGRATE and max(critical, default=-FRESH) <= case.now - FRESH:
+        case.do(Task.VALIDATE, "A migration needs critical evidence under 1h old.", tests=tests_for(case))
+        return
+    if repair is not Action.SERVICE:
+        case.fleet.slots[record.name] = record.pool
+    if not is_lost(case) and (incident.logs_at is None or incident.logs_at <= case.now - FRESH):
+        case.do(Task.SAVE_LOGS, f"Its logs are saved before the {repair}.")
+    else:
+        devices = gpus_to_reset(case) if repair is Action.RESET_GPU else ()
+        case.do(Task(repair), f"{repair} for {why}.", partial(_begin, case, repair, authority, why), devices=devices)
+
+
+def _begin(case: Case, repair: Action, authority: Permit, why: str) -> None:
+    record, incident, policy = case.record, case.incident, case.policy
+    authority.use(case)
+    withdraw(case, lambda _: True, f"the {repair} has begun")
+    timeout = policy.reprovision_timeout if repair in ERASES_DATA else policy.reboot_timeout
+    deadline = None if repair is Action.SERVICE else case.now + timeout
+    recent = [a for a in record.attempts if a.incident == incident.number or a.started_at > case.now - REPAIR_MEMORY]
+    installation = case.memory.identity.get("machine_id", "")
+    record.attempts = [*recent, Attempt(repair, incident.number, case.now, deadline, record.boot_id, installation)]
+    logs = incident.logs if incident.logs_at is not None else "none, as the host does not answer"
+    case.log_action(repair, authority.by, f"{repair} for {why}.", logs=logs, emergency=bool(limits.emergency(case)))
+    incident.emergency = incident.logs_at = None
+    # A reinstalled host may register as a new, open node. That is no person's doing.
+    incident.owns_block &= repair not in ERASES_DATA
+    case.move(State.UNDER_REPAIR, f"{repair} was allowed by {authority.by}.")
+
+
+def when_under_repair(case: Case) -> None:
+    attempt, closed = case.record.attempts[-1], stays_closed(case)
+    if attempt.failure:
+        _failed(case, attempt)
+    elif _came_back(case, attempt):
+        _finished(case, attempt)
+    elif attempt.deadline is None:
+        case.hold("service", "Waits for the work on its hardware, then `gpufleet serviced`.", waits_for="hardware")
+    elif case.now >= attempt.deadline:
+        took = show_duration(attempt.deadline - attempt.started_at)
+        what = "it did not come back" if REACH in case.record.unknown else "it never showed that it had restarted"
+        attempt.failure = f"{what} within {took}"
+        _failed(case, attempt)
+    else:
+        case.hold("repair", f"Its {attempt.action} is under way.", until=attempt.deadline)
+        _follow_up(case, attempt, closed)
+
+
+def _follow_up(case: Case, attempt: Attempt, closed: bool) -> None:
+    # The host reboots only out of the boot that it is told, so a reboot, unlike any other repair, is safe to resend.
+    unsent = attempt.action is Action.REBOOT and not attempt.sent and REACH not in case.record.unknown
+    if attempt.action in ERASES_DATA:
+        case.do(Task.POLL, f"Asks how its {attempt.action} is going.")
+    elif unsent and closed and limits.not_paused(case) and evacuate(case, attempt.action):
+        case.do(Task.REBOOT, "The run that began this reboot did not record sending it.")
+
+
+def _came_back(case: Case, attempt: Attempt) -> bool:
+    record = case.record
+    restarted = record.boot_id != attempt.boot_id
+    if attempt.action in (Action.REBOOT, Action.POWER_CYCLE):
+        return restarted
+    seen_since = attempt.done_at is not None and (record.reached_at or 0) >= attempt.done_at
+    return seen_since and (restarted or attempt.action not in ERASES_DATA)
+
+
+def _end(case: Case, attempt: Attempt) -> None:
+    attempt.finished_at = case.now
+    case.fleet.slots.pop(case.record.name, None)
+
+
+def _finished(case: Case, attempt: Attempt) -> None:
+    _end(case, attempt)
+    if attempt.action is Action.SERVICE:
+        case.incident.new_hardware = True
+        close_events(case, (None, *REPAIRS), "was serviced")
+    elif attempt.action is Action.RESET_GPU:
+        close_events(case, (Action.RESET_GPU,), "was cleared by the reset", before=attempt.done_at)
+    elif attempt.action is Action.MIGRATE:
+        case.incident.new_hardware = True
+    start_validation(case, f"Its {attempt.action} is done.")
+
+
+def _failed(case: Case, attempt: Attempt) -> None:
+    _end(case, attempt)
+    reason = f"Its {attempt.action} failed: {attempt.failure.rstrip('.')}."
+    # Half an installation may pass every test, so a failed one is a fault of its own.
+    fail(case, reason, is_fault=attempt.action in ERASES_DATA)
+
+
+def fail(case: Case, reason: str, is_fault: bool) -> None:
+    """Go back for the next repair."""
+    if is_fault:
+        action = heaviest((Action.REBOOT, *(fault.action for fault in case.incident.causes.values())))
+        times = (case.now,) * 3
+        case.record.faults[UNCURED] = Fault(
+            UNCURED, reason, "validation", Severity.CRITICAL, Scope.HOST, *times, action, event=True, confirmed=True
+        )
+    case.log("failure", reason)
+    case.incident.validation = None
+    withdraw(case, lambda request: request.action is Action.RESTORE, "it failed since")
+    if case.record.state is not State.AWAITING_APPROVAL:
+        case.move(State.AWAITING_APPROVAL, reason)
+
+
+def start_validation(case: Case, reason: str) -> None:
+    withdraw(case, lambda _: True, "the host is being validated")
+    for key, fault in list(case.record.faults.items()):
+        if fault.clear_since is not None:
+            close(case, key, "no longer shows in a probe")
+    case.incident.validation = Validation(case.now, case.record.boot_id)
+    case.incident.emergency, case.incident.work = None, ()
+    case.move(State.VALIDATING, reason)
+
+
+def logs_saved(case: Case, report: Report) -> None:
+    if report.error:
+        case.incident.logs_at = None
+        case.log("failure", f"Its logs could not be saved, so it is not repaired: {report.error}")
+    else:
+        case.incident.logs, case.incident.logs_at = report.detail, case.now
+        case.log("logs", f"Saved its logs in {report.detail}.")
+
+
+def repair_reported(case: Case, report: Report) -> None:
+    attempt = case.record.attempts[-1] if case.record.state is State.UNDER_REPAIR else None
+    if attempt is None or report.claimed_at < attempt.started_at:
+        return
+    if report.note:
+        case.log("repair", report.note)
+    attempt.sent, attempt.failure = attempt.sent or report.task is not Task.POLL, report.error
+    attempt.handle = report.detail or attempt.handle
+    if report.finished and not report.error and attempt.done_at is None:
+        attempt.done_at = case.now

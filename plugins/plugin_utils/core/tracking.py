@@ -1,0 +1,130 @@
+"""From signals to faults: what persists, what has recovered, and what a reboot cleared."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import asdict
+
+from .actions import Action, heaviest
+from .case import Case
+from .faults.model import Severity, Signal
+from .records import Fault
+from .values import HOUR
+
+UNREACHABLE = "unreachable"
+# The probe that the controller makes from outside: whether the host gave facts at all.
+REACH = "reach"
+# How long a lone event keeps a host suspect, and how far before a host's first sweep an event is still news.
+EVENT_LIFETIME = HOUR
+
+
+def follow(case: Case, signals: Iterable[Signal], answered: Collection[str], at: float) -> None:
+    """Take in what the `answered` probes saw at that time. A probe without an answer clears nothing."""
+    record = case.record
+    seen = {_note(case, signal, at) for signal in signals if not _silenced(case, signal)}
+    for key, fault in list(record.faults.items()):
+        if key in seen or fault.event or fault.probe not in answered:
+            continue
+        fault.clear_since = at if fault.clear_since is None else fault.clear_since
+        if at >= fault.clear_since + case.policy.recovery:
+            close(case, key, "recovered")
+
+
+def confirm(case: Case) -> None:
+    """Mark the faults that now call for quarantine, and forget lone events that led to nothing."""
+    for key, fault in list(case.record.faults.items()):
+        if not fault.confirmed and fault.event and case.now >= fault.seen_since + EVENT_LIFETIME:
+            del case.record.faults[key]
+        elif fault.severity.quarantines and fault.clear_since is None:
+            fault.confirmed = fault.confirmed or _calls_for_quarantine(case, key, fault)
+
+
+def close(case: Case, key: str, how: str) -> None:
+    fault = case.record.faults.pop(key)
+    if fault.severity is not Severity.INFO:
+        case.log("cleared", f"{fault.label} {how}.", fault=fault.name)
+
+
+def close_events(case: Case, cured: Collection[Action | None], how: str, before: float | None = None) -> None:
+    """No probe can show that an event is over. Only its repair does."""
+    for key, fault in list(case.record.faults.items()):
+        if fault.event and fault.action in cured and (before is None or fault.last_seen <= before):
+            close(case, key, how)
+
+
+def persists_at(case: Case, fault: Fault) -> float:
+    return fault.seen_since + case.policy.fault_class(fault.name).persistence
+
+
+def _silenced(case: Case, signal: Signal) -> bool:
+    silenced = case.record.silenced
+    return max(silenced.get(signal.fault, 0), silenced.get(f"xid_{signal.xid}", 0)) > case.now
+
+
+def _key(signal: Signal, event: bool) -> str:
+    return f"{'event' if event else 'condition'}/{signal.fault}/{signal.xid or ''}/{signal.device}"
+
+
+def _note(case: Case, signal: Signal, at: float) -> str:
+    key = _key(signal, signal.event)
+    happened = at - signal.age
+    first_sweep = case.memory.first_examined_at
+    predates = first_sweep is not None and happened < first_sweep - EVENT_LIFETIME
+    # A condition that confirms an old event is as old as the event.
+    event = case.record.faults.get(_key(signal, event=True))
+    old = signal.earlier_boot or predates if signal.event else bool(event and event.old)
+    fault = case.record.faults.get(key)
+    if fault is None or (fault.old and signal.event and not old):
+        case.record.faults[key] = _open(case, signal, at, old)
+        return key
+    if fault.event or fault.clear_since is not None:
+        fault.seen_since = at
+    if fault.event:
+        fault.count += signal.count
+    if signal.severity.rank >= fault.severity.rank:
+        fault.severity, fault.summary, fault.details = signal.severity, signal.summary, signal.details
+        fault.action = heaviest((fault.action, signal.action)) if fault.event else signal.action
+    fault.last_seen, fault.clear_since = max(fault.last_seen, happened), None
+    return key
+
+
+def _open(case: Case, signal: Signal, at: float, old: bool) -> Fault:
+    kind, memory = case.policy.fault_class(signal.fault), case.memory
+    domains = (*signal.domains, *(f"change:{change}" for change in memory.changes))
+    fault = Fault(
+        name=signal.fault,
+        summary=signal.summary,
+        probe=signal.probe,
+        severity=signal.severity,
+        scope=kind.scope,
+        first_seen=at - signal.age,
+        last_seen=at - signal.age,
+        seen_since=at,
+        action=signal.action,
+        device=signal.device,
+        xid=signal.xid,
+        event=signal.event,
+        count=signal.count,
+        old=old,
+        domains=tuple(domain for domain in domains if domain.partition(":")[0] in kind.shared),
+        details=signal.details,
+    )
+    exposed = [workload.name for workload in case.node.work] if case.node else []
+    exposed += [tenant.name for tenant in memory.tenants or () if not tenant.workload]
+    context = {"boot_id": case.record.boot_id, "versions": memory.versions, "changes": list(memory.changes)}
+    case.log("fault", signal.summary, fault=asdict(fault), exposed=exposed, **context)
+    return fault
+
+
+def _calls_for_quarantine(case: Case, key: str, fault: Fault) -> bool:
+    if fault.event:
+        return not fault.old
+    if fault.name == UNREACHABLE and not _only_this_host_is_lost(case, fault):
+        return False
+    incident = case.record.incident
+    came_back = bool(incident and incident.validation and incident.validation.passed_at and key in incident.causes)
+    return came_back or fault.last_seen >= persists_at(case, fault)
+
+
+def _only_this_host_is_lost(case: Case, fault: Fault) -> bool:
+    """A controller that lost its network sees what a dead host looks like, so silence needs a witness."""
+    scheduler_agrees = case.policy.scheduler == "none" or (case.node is not None and case.node.ready is not True)
+    return scheduler_agrees and case.fleet.last_contact >= max(fault.seen_since, case.now - case.policy.settle)

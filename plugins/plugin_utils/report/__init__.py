@@ -1,0 +1,1 @@
+"""The records, as people and scripts read them."""

@@ -1,0 +1,43 @@
+"""Evidence on its way from the forks that collect it to the one that decides.
+
+It goes through files, because passing it through host variables is more than ten times slower.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+
+from .core.evidence import Collection
+
+
+class Spool:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+    def put_cursors(self, cursors: Mapping[str, Any]) -> None:
+        for host, cursor in cursors.items():
+            self._file(host, "cursor").write_bytes(orjson.dumps(cursor))
+
+    def cursor(self, host: str) -> Any:
+        file = self._file(host, "cursor")
+        return orjson.loads(file.read_bytes()) if file.exists() else None
+
+    def put(self, host: str, collection: Collection) -> None:
+        self._file(host, "evidence").write_bytes(orjson.dumps(collection))
+
+    def take(self, hosts: Iterable[str]) -> dict[str, Collection]:
+        files = {host: self._file(host, "evidence") for host in hosts}
+        return {host: Collection(**orjson.loads(file.read_bytes())) for host, file in files.items() if file.exists()}
+
+    def _file(self, host: str, kind: str) -> Path:
+        return self._folder / f"{quote(host, safe='')}.{kind}"
+
+
+def plain(value: Any) -> Any:
+    """Plain JSON data, without Ansible's lazy containers and without bytes that are not text."""
+    return json.loads(json.dumps(value, ensure_ascii=False, default=str).encode(errors="replace"))

@@ -1,0 +1,1 @@
+"""What the action plugins share: reading the policy, looking at a host, and passing the gate."""

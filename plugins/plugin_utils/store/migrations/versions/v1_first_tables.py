@@ -1,0 +1,23 @@
+"""Records of hosts and of the fleet, and the event log."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    for table in ("hosts", "memories", "fleet"):
+        op.create_table(
+            table, sa.Column("name", sa.Text, primary_key=True), sa.Column("record", sa.Text, nullable=False)
+        )
+    op.create_table(
+        "events",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("incident", sa.Integer),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("kind", "summary", "host", "actor", "data")),
+    )
+    op.create_index("events_by_host", "events", ["host", "id"])
+    op.create_index("events_by_kind", "events", ["kind", "at"])

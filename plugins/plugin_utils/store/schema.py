@@ -1,0 +1,44 @@
+"""The tables as they are now. `migrations/` leads an older store here."""
+
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
+
+REVISION = "1"
+
+metadata = MetaData()
+
+# Each `record` is the JSON of a class in core.records: HostRecord, Memory and FleetRecord.
+hosts = Table(
+    "hosts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("record", Text, nullable=False),
+)
+
+memories = Table(
+    "memories",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("record", Text, nullable=False),
+)
+
+fleet = Table(
+    "fleet",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("record", Text, nullable=False),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("summary", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("incident", Integer),
+    Column("actor", Text, nullable=False),
+    Column("data", Text, nullable=False),
+    Index("events_by_host", "host", "id"),
+    Index("events_by_kind", "kind", "at"),
+)

@@ -1,0 +1,2 @@
+---
+approval_wait: 600

@@ -1,0 +1,4 @@
+---
+- name: Stop new work from arriving
+  gpufleet.repair.cordon:
+  run_once: true

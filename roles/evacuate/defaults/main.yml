@@ -1,0 +1,2 @@
+---
+evacuate_checkpoint_wait: 15

@@ -1,0 +1,3 @@
+---
+- name: Return the host to service
+  gpufleet.repair.restore:

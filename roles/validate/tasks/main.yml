@@ -1,0 +1,3 @@
+---
+- name: Test the host
+  gpufleet.repair.validate:

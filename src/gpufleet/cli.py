@@ -1,0 +1,67 @@
+"""The gpufleet command. Only the subcommand that runs is imported, so each starts quickly."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError, RefusedError, RepairError
+
+FAILED, BAD_INPUT, REFUSED = 1, 2, 3
+
+# Each name's module under `commands`, and its line in the help.
+COMMANDS = {
+    "drill": ("drill", "Watch two incidents run their course on a stand-in fleet."),
+    "sweep": ("sweep", "Check the fleet, and move each faulty host as far as the policy allows."),
+    "status": ("status", "Show the hosts that need attention, and what each waits for."),
+    "explain": ("explain", "Tell the story of a host, with its evidence."),
+    "approve": ("answers", "Approve a host's open request."),
+    "deny": ("answers", "Deny a host's open request."),
+    "emergency": ("answers", "Repair a host now, accepting a loss that you name."),
+    "close-review": ("answers", "Close the review that an emergency left open."),
+    "quarantine": ("hosts", "Take a host out of service by hand."),
+    "release": ("hosts", "Return a host to service without validation."),
+    "serviced": ("hosts", "Say that the work on a host's hardware is done."),
+    "silence": ("hosts", "Ignore one fault on one host for a time."),
+    "pause": ("fleet", "Stop every evacuation, repair and restoration."),
+    "resume": ("fleet", "End a pause."),
+    "reset-breaker": ("fleet", "Close the circuit breaker."),
+    "dismiss": ("fleet", "Rule out the dependency that a shared incident blames."),
+    "simulate": ("simulate", "Try a policy on a scenario or a fault trace."),
+    "triage": ("triage", "Explain a saved kernel log."),
+    "judge": ("judge", "Give the verdict on a test tool's saved output."),
+}
+
+
+def _overview(
+    version: bool = typer.Option(False, "--version", help="Print the version."),
+) -> None:
+    """Keep a GPU fleet healthy. New here? Run: gpufleet drill"""
+    if version:
+        print(import_module("importlib.metadata").version("gpufleet-repair"))
+
+
+def build(chosen: str) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback(invoke_without_command=True)(_overview)
+    for name, (module, line) in COMMANDS.items():
+        function = name.replace("-", "_")
+        command = getattr(import_module(f"gpufleet.commands.{module}"), function) if name == chosen else lambda: None
+        app.command(name, short_help=line)(command)
+    return app
+
+
+def main() -> None:
+    try:
+        build(sys.argv[1] if sys.argv[1:] else "")()
+    except RepairError as error:
+        from gpufleet.terminal import printable
+
+        print(f"gpufleet: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else REFUSED if isinstance(error, RefusedError) else FAILED)

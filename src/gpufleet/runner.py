@@ -1,0 +1,98 @@
+"""Running the collection's playbooks through ansible-runner."""
+
+import os
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import ansible_runner
+
+from ansible_collections.gpufleet.repair import plugins
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core import errors
+
+Json = dict[str, Any]
+Handler = Callable[[str, str, Json], None]
+"""Called with the action's short name, the host, and the task's result."""
+
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_RESULTS = ("runner_on_ok", "runner_on_failed", "runner_item_on_ok", "runner_item_on_failed")
+
+
+@dataclass
+class Run:
+    handler: Handler
+    failures: list[Json] = field(default_factory=list)
+    complaints: list[str] = field(default_factory=list)
+
+    def on_event(self, event: Json) -> bool:
+        data = event.get("event_data", {})
+        if event["event"] in _RESULTS:
+            action = str(data.get("resolved_action") or data.get("task_action"))
+            if event["event"] == "runner_on_failed" and not data.get("ignore_errors"):
+                self.failures.append({"host": data["host"], "action": action, **data["res"]})
+            if action.startswith("gpufleet.repair."):
+                self.handler(action.removeprefix("gpufleet.repair."), data["host"], data["res"])
+        elif event["event"] in ("verbose", "error", "warning"):
+            self.complaints += _COLOURS.sub("", event.get("stdout", "")).splitlines()
+        return False  # Nothing is kept on disk.
+
+    def raise_if_it_stopped(self, status: int) -> None:
+        """A stage that fails for one host is that host's problem. Anything else ends the command."""
+        for failure in self.failures:
+            if failure["action"] == "ansible.builtin.fail":
+                raise errors.InputError(" ".join([failure["msg"], *self._parse_warnings()]))
+            if failure["action"].rpartition(".")[2] in ("prepare", "plan"):
+                raise getattr(errors, failure.get("error", ""), errors.RepairError)(failure["msg"])
+        if status and not self.failures:
+            said = [line for line in self.complaints if re.search(r"^\[ERROR\]|: error: ", line)]
+            # Ansible stopped before any task could fail: it did not accept the arguments or the files.
+            raise (errors.InputError if said else errors.RepairError)(
+                " ".join(said[-1:] or self.complaints[-5:]).removeprefix("[ERROR]: ")
+                or f"Ansible exited with {status}."
+            )
+
+    def _parse_warnings(self) -> list[str]:
+        found = (line for line in self.complaints if re.match(r"\[WARNING\]: +(Failed|Unable) to parse", line))
+        return [f"Ansible says: {line.removeprefix('[WARNING]: ')}" for line in found][:1]
+
+
+def run_playbook(
+    name: str, arguments: Sequence[str], handler: Handler, environment: Mapping[str, str] | None = None
+) -> list[str]:
+    """Returns the problems of single hosts."""
+    run = Run(handler)
+    with tempfile.TemporaryDirectory(prefix="gpufleet-") as private:
+        finished = ansible_runner.run(
+            private_data_dir=private,
+            project_dir=str(Path.cwd()),
+            playbook=f"gpufleet.repair.{name}",
+            cmdline=shlex.join(arguments),
+            envvars={**_environment(), **(environment or {})},
+            # Nobody sees Ansible's own terminal, so a prompt there gets an empty answer and fails at once.
+            passwords={r"(?i)password[^\n]{0,80}:\s*$": ""},
+            event_handler=run.on_event,
+            cancel_callback=lambda: False,
+            suppress_env_files=True,
+            settings={"suppress_output_file": True},
+            quiet=True,
+        )
+    run.raise_if_it_stopped(finished.rc)
+    return [f"{failure['host']}: {failure.get('msg', 'a task failed')}" for failure in run.failures]
+
+
+def _environment() -> dict[str, str]:
+    from ansible import constants  # It reads the configuration as it is imported.
+
+    ours = str(Path(plugins.__file__).parents[4])
+    return {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
+        # A copy installed from Galaxy would otherwise win, and the command and the play could differ.
+        "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join([ours, *constants.COLLECTIONS_PATHS]),
+        # ansible-runner turns this off unless it is set.
+        "ANSIBLE_HOST_KEY_CHECKING": str(constants.HOST_KEY_CHECKING),
+    }
