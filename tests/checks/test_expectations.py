@@ -42,6 +42,7 @@ FLOORS = {
     "nvbandwidth shares the floors": ("nvbandwidth_peer_GBps", "NVIDIA A100-SXM4-80GB", {}, 238),
     "four GPUs have no switch": ("peer_GBps", H100, {"gpus": 4}, None),
     "a PCIe card has no NVLink floor": ("peer_GBps", "NVIDIA H100 PCIe", {}, None),
+    "no floor, so 90% of a rated figure": ("all_reduce_GBps", "NVIDIA B200", {}, 846 * 0.9),
     "NVL is not SXM": (GEMM, "NVIDIA H200 NVL", {}, None),
     "GH200 is not H200": (GEMM, "NVIDIA GH200 480GB", {}, None),
     "a NIC with a floor": ("rdma_write_Gbps", H100, {"line_rate": 400}, 380),

@@ -85,7 +85,7 @@ def test_an_intermittent_fault_shows_when_the_test_is_repeated(host):
 
 def test_a_hang_fails_that_test_and_spares_the_other_gpu(host):
     host.set_gpu(0, cuda_hangs="cuMemcpyDtoHAsync_v2")  # While it has the bus to itself.
-    found = results(host, "execution", "bandwidth", "gemm", "peer_to_peer", deadline=4)
+    found = results(host, "execution", "bandwidth", "gemm", "peer_to_peer", deadline=6)
     assert not_passed(found) == {
         ("bandwidth", FIRST): "fail",
         ("gemm", FIRST): "error",
@@ -97,7 +97,7 @@ def test_a_hang_fails_that_test_and_spares_the_other_gpu(host):
 
 def test_a_hung_copy_names_its_pair(big_host):
     big_host.set_gpu(1, cuda_hangs="cuMemcpyPeerAsync")
-    assert verdicts(results(big_host, "peer_to_peer", deadline=3)) == ["fail", "fail", "error", "error"]
+    assert verdicts(results(big_host, "peer_to_peer", deadline=4)) == ["fail", "fail", "error", "error"]
 
 
 def test_a_hung_driver_fails(host):

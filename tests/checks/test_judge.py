@@ -160,6 +160,18 @@ OTHER_OUTPUT = {
     "dcgm between iterations": ("dcgm", f"Running iteration 1 of 2...\n{DCGM}", "error", {}),
     "dcgm iterations": ("dcgm", json.dumps({"Overall Result": "Pass", "iterations": [DCGM_PASS]}), "pass", {}),
     "dcgm aborts": ("dcgm", json.dumps({"Overall Result": "Fail", "iterations": [DCGM_PASS, None]}), "error", {}),
+    "dcgm 3 with nulls and capitals": (
+        "dcgm",
+        sample("dcgm3_skip.json").replace("Skip", "SKIPPED").replace('"tests" : \n\t\t\t\t[', '"tests": [null,'),
+        "error",
+        {"dcgm_major": 3},
+    ),
+    "dcgm rewritten with decimals": (
+        "dcgm",
+        sample("dcgm4_fail.json").replace('"entity_id" : 1', '"entity_id" : 1.0'),
+        "fail",
+        {"failed_gpus": [1]},
+    ),
     "dcgm cannot start": ("dcgm", '{"DCGM Diagnostic": {"runtime_error": "MIG layout"}}', "error", {}),
     "a gpu_burn worker died": ("gpu_burn", BURN.replace("errors: 0 - 0 ", "errors: 0 - 0  (DIED!)"), "error", {}),
     "gpu_burn did no work": ("gpu_burn", BURN.replace("- 5520 (", "- 0 ("), "error", {}),

@@ -14,7 +14,7 @@ from .steps import Verdict
 
 OF_MEDIAN = 0.95
 OF_HISTORY = 0.90
-OF_LINE_RATE = 0.90
+OF_RATED = 0.90
 # Best cases, which a sound GPU under a sustained load stays well below.
 OF_BEST_GEMM = 2 / 3
 OF_GEMM_SPECIFICATION = 0.45
@@ -82,7 +82,7 @@ RATED = {
     r"A100-SXM4-80GB": _sxm(271, 2000, _floors(host=21, peer=238, all_reduce=228)),
     r"H100(?: 80GB HBM3|[ -]SXM5?(?:[ -]80GB)?)": _sxm(795, 3350, _floors(host=48, peer=335, all_reduce=460)),
     r"H200": _sxm(795, 4800, _floors(host=48, peer=335, all_reduce=431)),
-    r"B200": _sxm(1745, 8000, _floors(host=48)),
+    r"B200": _sxm(1745, 8000, _floors(host=48) | {"all_reduce_GBps": Mark(846, OF_RATED, "a published result")}),
     r"A100 80GB PCIe": _pcie(312, 1940),
     r"H100 PCIe": _pcie(756, 2000),
 }
@@ -147,7 +147,7 @@ def _rdma(model: str, line_rate: float | None) -> Mark | None:
     for (part, rate), floor in _RDMA_FLOORS.items():
         if _names(model, part) and line_rate == rate:
             return Mark(floor, 1, "the rated floor")
-    return Mark(line_rate, OF_LINE_RATE, "the line rate") if line_rate else None
+    return Mark(line_rate, OF_RATED, "the line rate") if line_rate else None
 
 
 def _names(model: str, part: str) -> bool:

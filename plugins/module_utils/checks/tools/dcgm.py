@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..outcome import ERROR, FAIL, PASS, Outcome
 from .text import documents, listed, shorten, unfinished
 
-_SKIPPED = ("Skip", "Not Run")
+_SKIPPED = ("Skip", "Skipped", "Not Run")
 _STATUSES = ("Pass", "Fail", "Warn", *_SKIPPED)
 _MAJOR_BY_KEY = {"DCGM Diagnostic": 4, "DCGM GPU Diagnostic": 3}
 
@@ -108,8 +108,8 @@ def _add_run(report: _Report, run: dict[str, Any]) -> None:
         report.problem = f"DCGM could not run: {shorten(error).rstrip('.')}"
     elif not body:
         report.problem = "The JSON is cut off, or is not DCGM's"
-    for category in body.get("test_categories") or []:
-        for test in category.get("tests") or []:
+    for category in filter(None, body.get("test_categories") or []):
+        for test in filter(None, category.get("tests") or []):  # DCGM 3 leaves nulls between them.
             report.results += _results(category["category"], test, report.warnings)
 
 
@@ -125,7 +125,7 @@ def _results(category: str, test: dict[str, Any], warnings: list[str]) -> Iterat
                 0 if status == "Fail" else len(warnings), each if isinstance(each, str) else each["warning"]
             )
         entity = result.get("entity_id", "") if result.get("entity_group", "GPU") == "GPU" else ""
-        numbers = re.findall(r"\d+", str(result.get("gpu_id", result.get("gpu_ids", entity))))
+        numbers = re.findall(r"(?<![.\d])\d+", str(result.get("gpu_id", result.get("gpu_ids", entity))))
         yield _Result(category, test["name"], status, [*map(int, numbers)])
 
 

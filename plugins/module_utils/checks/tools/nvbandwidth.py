@@ -65,6 +65,6 @@ def _from_json(found: list[dict[str, Any]]) -> tuple[dict[str, Any], str]:
 
 
 def _figures(name: str, total: float, cells: Iterable[str]) -> dict[str, Any]:
-    values = [float(cell) for cell in cells if re.fullmatch(NUMBER, cell)]
+    values = [float(cell) for cell in cells if re.fullmatch(NUMBER, cell) and float(cell)]  # 0 is an old N/A.
     unit = "ns" if "latency" in name else "GBps"
     return {name: {f"sum_{unit}": total, f"min_{unit}": min(values)}} if values else {}
