@@ -12,7 +12,7 @@ description:
     A GPU that another process is using is left alone, and its tests are errors.
   - It reports speeds and does not judge them. The task succeeds whatever the verdicts are.
   - In check mode it runs nothing, as with O(plan_only).
-author: gpufleet contributors
+author: gpufleet contributors (@gpufleet)
 options:
   tests:
     description:
@@ -122,7 +122,7 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-results:
+tests:
   description: At least one result for every test.
   returned: when the tests ran
   type: list
@@ -205,7 +205,7 @@ def main() -> None:
         module.exit_json(changed=False, busy=False, missing=missing(tests, options))
     try:
         with lock.holding(Path(options["root"]), lock.GPUS) as alone:
-            answer = {"results": run_tests(tests, options)} if alone else {}
+            answer = {"tests": run_tests(tests, options)} if alone else {}
     except OSError as error:
         module.fail_json(msg=f"Cannot run tests: {error}. They need root, with ansible_become.")
     module.exit_json(changed=False, busy=not alone, **answer)

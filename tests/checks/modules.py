@@ -32,8 +32,8 @@ def call(host, module, **arguments):
 
 def results(host, *tests, **arguments):
     answer = call(host, "health_tests", tests=tests, **arguments)
-    assert "results" in answer, answer
-    return answer["results"]
+    assert "tests" in answer, answer
+    return answer["tests"]
 
 
 def verdicts(found):

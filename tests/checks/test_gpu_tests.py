@@ -32,7 +32,7 @@ def test_ansible_runs_the_default_suite(host):
     command = [Path(sys.executable).with_name("ansible"), "localhost", "-e", json.dumps(host.variables)]
     command += ["-m", "gpufleet.repair.health_tests", "-a", f"root={host.root}"]
     output = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True).stdout
-    found = json.loads(output.partition("=>")[2])["results"]
+    found = json.loads(output.partition("=>")[2])["tests"]
     expected = [(test, device, "pass") for test in ("execution", "memory") for device in (FIRST, SECOND)]
     assert [(each["test"], each["device"], each["verdict"]) for each in found] == expected
 
@@ -161,7 +161,7 @@ def test_planning_names_what_is_missing_and_runs_nothing(host, mode):
     commands = {"mine": ["mine"], "theirs": ["/opt/absent"]}
     answer = call(host, "health_tests", tests=["memory", "gemm", "dcgm", *commands], commands=commands, **{mode: True})
     assert answer["missing"] == {"gemm": ["libcublas"], "dcgm": ["dcgmi"], "theirs": ["/opt/absent"]}
-    assert "results" not in answer
+    assert "tests" not in answer
     assert not (host.folder / "ran").exists()
     assert not (host.root / "run/gpufleet").exists()
 
@@ -172,11 +172,11 @@ def test_a_second_run_is_told_that_the_host_is_busy(host):
     first = start(host, "health_tests", tests=["wait"], commands={"wait": ["wait"]}, deadline=60)
     wait_for(started.exists, "the first run to start")
     second = call(host, "health_tests")
-    reset = call(host, "gpu_reset", uuids=[host.gpu(0)["uuid"]], boot_id=host.boot_id)
+    reset = call(host, "reset_gpu", uuids=[host.gpu(0)["uuid"]], boot_id=host.boot_id)
     started.unlink()
-    assert verdicts(finish(first)["results"]) == ["pass"]
+    assert verdicts(finish(first)["tests"]) == ["pass"]
     assert second["busy"]
-    assert "results" not in second
+    assert "tests" not in second
     assert "Tests or another reset are running" in reset["msg"]
 
 

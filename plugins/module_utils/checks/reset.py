@@ -114,7 +114,7 @@ class Reset:
         ]
         if self.holders:
             names = ", ".join(f"{each['name']!r} (pid {each['pid']}, user {each['user']})" for each in self.holders)
-            raise ResetError(f"The GPU is held by {shorten(names)}. End them, or list their units in stop_services.")
+            raise ResetError(f"The GPU is held by {shorten(names)}. End them, or add to gpufleet_gpu_services.")
 
     @contextmanager
     def _stopped(self, service: str) -> Iterator[None]:

@@ -20,7 +20,7 @@ def systemctl(host):
 
 
 def reset(host, **arguments):
-    return call(host, "gpu_reset", **{"uuids": [host.gpu(0)["uuid"]], "boot_id": host.boot_id, **arguments})
+    return call(host, "reset_gpu", **{"uuids": [host.gpu(0)["uuid"]], "boot_id": host.boot_id, **arguments})
 
 
 def test_a_reset_cures_that_gpu_and_puts_everything_back(host, systemctl):
