@@ -35,23 +35,60 @@
   hosts: "{{ groups.due_for_repair | default('!all') }}"
   gather_facts: false
   strategy: linear
-  roles:
-    - gpufleet.repair.cordon
-    - gpufleet.repair.evacuate
-    - gpufleet.repair.approval
-    - gpufleet.repair.reboot
-    - gpufleet.repair.reprovision
-    - gpufleet.repair.migrate
-    - gpufleet.repair.validate
   tasks:
+    - name: Cordon
+      ansible.builtin.import_role:
+        name: gpufleet.repair.cordon
+      run_once: true
+
+    - name: Evacuate
+      ansible.builtin.import_role:
+        name: gpufleet.repair.evacuate
+
+    - name: Ask for approval
+      ansible.builtin.import_role:
+        name: gpufleet.repair.approval
+      run_once: true
+
+    - name: See which hosts can go further
+      gpufleet.repair.summary:
+      run_once: true
+      register: __sweep_contained
+
+    - name: Leave the hosts that only wait
+      ansible.builtin.meta: end_host
+      when: inventory_hostname not in __sweep_contained.due
+
+    - name: Reset, reboot or power-cycle
+      ansible.builtin.import_role:
+        name: gpufleet.repair.reboot
+
+    - name: Reprovision
+      ansible.builtin.import_role:
+        name: gpufleet.repair.reprovision
+
+    - name: Migrate
+      ansible.builtin.import_role:
+        name: gpufleet.repair.migrate
+
+    - name: Validate
+      ansible.builtin.import_role:
+        name: gpufleet.repair.validate
+
     - name: Ask for sign-off, or for the next repair
       ansible.builtin.import_role:
         name: gpufleet.repair.approval
+      run_once: true
 
     - name: Restore
       ansible.builtin.import_role:
         name: gpufleet.repair.restore
 
+- name: Report
+  hosts: "{{ groups.due_for_repair | default('!all') }}"
+  gather_facts: false
+  strategy: linear
+  tasks:
     - name: Read where the hosts stand
       gpufleet.repair.summary:
       run_once: true

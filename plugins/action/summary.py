@@ -1,6 +1,9 @@
+from ..plugin_utils.core.steps import Task
 from ..plugin_utils.report.outlook import summarise
 from ..plugin_utils.spool import plain
 from ..plugin_utils.stages.base import FleetStage, Result
+
+_CONTAINMENT = (Task.CORDON, Task.EVACUATE, Task.VERIFY_CHECKPOINT, Task.ASK)
 
 
 class ActionModule(FleetStage):
@@ -8,5 +11,6 @@ class ActionModule(FleetStage):
 
     def perform(self) -> Result:
         records = self.store.records()
-        hosts = (records.hosts[host] for host in self.variables["ansible_play_hosts_all"] if host in records.hosts)
-        return dict(plain(summarise(hosts, records.fleet)))
+        hosts = [records.hosts[host] for host in self.variables["ansible_play_hosts_all"] if host in records.hosts]
+        due = [host.name for host in hosts if any(step.task not in _CONTAINMENT for step in host.steps)]
+        return {"due": due, **plain(summarise(hosts, records.fleet))}

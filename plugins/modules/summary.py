@@ -19,6 +19,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+due:
+  description: The hosts whose next step is a repair, a validation or a return to service.
+  returned: success
+  type: list
 lines:
   description: Where each host stands and what comes next, in words.
   returned: success

@@ -13,6 +13,7 @@ FAILED, BAD_INPUT, REFUSED = 1, 2, 3
 COMMANDS = {
     "drill": ("drill", "Watch two incidents run their course on a stand-in fleet."),
     "sweep": ("sweep", "Check the fleet, and move each faulty host as far as the policy allows."),
+    "watch": ("watch", "Sweep on an interval, and at once on a hint."),
     "status": ("status", "Show the hosts that need attention, and what each waits for."),
     "explain": ("explain", "Tell the story of a host, with its evidence."),
     "approve": ("answers", "Approve a host's open request."),
@@ -27,6 +28,13 @@ COMMANDS = {
     "resume": ("fleet", "End a pause."),
     "reset-breaker": ("fleet", "Close the circuit breaker."),
     "dismiss": ("fleet", "Rule out the dependency that a shared incident blames."),
+    "preflight": ("testing", "Check hosts before a job gets them."),
+    "burn-in": ("testing", "Start or follow a burn-in, and print its report."),
+    "retire": ("retire", "Take a host out for RMA, with a bundle for the vendor."),
+    "report": ("report", "Print the scorecard, or write it as CSV, HTML or metrics."),
+    "map": ("host_map", "Show hosts with their devices, dependencies, storage and owners."),
+    "doctor": ("doctor", "Check that everything a repair needs is in place."),
+    "prune": ("prune", "Delete old events and saved logs."),
     "simulate": ("simulate", "Try a policy on a scenario or a fault trace."),
     "triage": ("triage", "Explain a saved kernel log."),
     "judge": ("judge", "Give the verdict on a test tool's saved output."),
@@ -51,7 +59,7 @@ def build(chosen: str) -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_overview)
     for name, (module, line) in COMMANDS.items():
-        function = name.replace("-", "_")
+        function = module if name == "map" else name.replace("-", "_")
         command = getattr(import_module(f"gpufleet.commands.{module}"), function) if name == chosen else lambda: None
         app.command(name, short_help=line)(command)
     return app

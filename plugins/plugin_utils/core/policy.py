@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from .bmc_settings import BmcPolicy
 from .errors import InputError
 from .faults.settings import DetectionPolicy, FaultSetting
+from .operations_settings import OperationsPolicy
 from .problems import explain_problem
 from .repair_settings import RepairPolicy
 from .scheduler_settings import SchedulerPolicy
@@ -21,7 +22,7 @@ PREFIX = "gpufleet_"
 XID_NAME = re.compile(r"xid_[1-9]\d*")
 
 
-class Policy(RepairPolicy, SchedulerPolicy, DetectionPolicy, BmcPolicy):
+class Policy(RepairPolicy, SchedulerPolicy, DetectionPolicy, BmcPolicy, OperationsPolicy):
     @model_validator(mode="after")
     def _consent_names_faults(self) -> Self:
         for name in self.consent:
