@@ -16,8 +16,9 @@ if "--list-boots" in options:
     sys.exit()
 
 matches = " ".join(word for word in sys.argv[1:] if not word.startswith("--"))
-groups = [dict(match.split("=") for match in group.split()) for group in matches.split(" + ")]
-entries = [entry for entry in entries if any(group.items() <= entry.items() for group in groups)]
+groups = [[tuple(match.split("=")) for match in group.split()] for group in matches.split(" + ")]
+# Within a group every field must match, and a field that is named twice may have either value.
+entries = [e for e in entries if any(all((field, e.get(field)) in group for field, _ in group) for group in groups)]
 if "--reverse" in options:
     entries.reverse()
 if "--cursor" in options:
