@@ -1,0 +1,36 @@
+"""Reading only the part of the store that a period needs."""
+
+from collections.abc import Iterable
+
+from ..core.fleet import GONE_AFTER
+from ..core.ladder import REPAIR_MEMORY
+from ..core.records import Event, HostRecord, Records
+from ..core.scorecard import KINDS
+from ..core.states import State
+from ..store.store import Store
+
+_COURSE = ("state", "action", "blocked", "release")
+
+
+def last_sweep(records: Records) -> float:
+    return max((host.swept_at for host in records.hosts.values()), default=0)
+
+
+def present_hosts(records: Records) -> list[HostRecord]:
+    """Without those that left the inventory. When sweeps stop, the fleet stays as it was last seen."""
+    gone = last_sweep(records) - GONE_AFTER
+    return [host for host in records.hosts.values() if host.swept_at > gone or host.incident]
+
+
+def read_events(store: Store, hosts: Iterable[HostRecord], since: float | None) -> list[Event]:
+    """What the scorecard needs: the period, the restorations just before it, and the start of each longer incident."""
+    if since is None:
+        return store.events(kinds=KINDS)
+    start = since - REPAIR_MEMORY
+    events = store.events(kinds=KINDS, since=start)
+    cut = {(host.name, host.incident.number) for host in hosts if host.incident and host.incident.opened_at < start}
+    moves = [event for event in events if event.kind == "state"]
+    opened = {(event.host, event.incident) for event in moves if event.data["state"] == State.SUSPECT}
+    cut |= {(e.host, e.incident) for e in moves if e.at >= since and e.incident and (e.host, e.incident) not in opened}
+    earlier = (event for host in sorted({host for host, _ in cut}) for event in store.events(host, _COURSE))
+    return [event for event in earlier if event.at < start] + events
