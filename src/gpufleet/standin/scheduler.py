@@ -58,6 +58,7 @@ class StandinScheduler:
 
         `more` holds a workload's other fields, such as `owner` or `checkpoint`. One with `bypass` ignores blocks, one
         with `budget` refuses eviction, and a `checkpoint` is written when asked for unless it `ignores_requests`.
+        Only one with `low_priority` lands on a restricted node.
         """
         with self._open() as state:
             return state.submit(name, node, gpus, kind, **more)
@@ -83,6 +84,16 @@ class StandinScheduler:
     def closed(self, node: str) -> bool:
         with self._open() as state:
             return state.closed(node)
+
+    def restricted(self, node: str) -> bool:
+        """Whether the node takes only low-priority work."""
+        with self._open() as state:
+            return bool(state.node(node).get("restricted"))
+
+    def set_canary(self, node: str, outcome: str) -> None:
+        """How the node's canaries end: `passed`, `failed`, or never, as `waiting` or `running`."""
+        with self._open() as state:
+            state.node(node)["canary_outcome"] = outcome
 
     def report(self, node: str, **facts: Any) -> None:
         """Set what surveys say of a node's `ready`, `boot_id`, `gpus` or `labels`."""
@@ -142,15 +153,19 @@ class _State:
     def jobs_on(self, node: str) -> list[Json]:
         return [job for job in self.jobs.values() if job["node"] == node]
 
-    def room_for(self, gpus: float, nodes: Iterable[str], bypass: bool = False) -> str | None:
+    def room_for(
+        self, gpus: float, nodes: Iterable[str], bypass: bool = False, low_priority: bool = False
+    ) -> str | None:
         for name in nodes:
             free = self.node(name)["gpus"] - sum(job["gpus"] for job in self.jobs_on(name))
-            if free >= gpus and (bypass or not self.closed(name)):
+            admits = not self.closed(name) and (low_priority or not self.node(name).get("restricted"))
+            if free >= gpus and (bypass or admits):
                 return name
         return None
 
     def submit(self, name: str, node: str | None = None, gpus: float = 8, kind: str = "batch", **more: Any) -> str:
-        place = self.room_for(gpus, [node] if node else self.data["nodes"], bool(more.get("bypass")))
+        nodes = [node] if node else self.data["nodes"]
+        place = self.room_for(gpus, nodes, bool(more.get("bypass")), bool(more.get("low_priority")))
         if place is None or name in self.jobs:
             raise StandinError(f"Cannot place {name}: it runs already, or no open node has {gpus:g} free GPUs.")
         self.place({"owner": "research", **more, "name": name, "gpus": gpus, "kind": kind}, place)
@@ -163,7 +178,8 @@ class _State:
 
     def place_waiting(self) -> None:
         for job in list(self.jobs.values()):
-            if job["node"] is None and (node := self.room_for(job["gpus"], self.data["nodes"])):
+            low = bool(job.get("low_priority"))
+            if job["node"] is None and (node := self.room_for(job["gpus"], self.data["nodes"], low_priority=low)):
                 self.place(job, node)
 
     def finish(self, name: str) -> None:
@@ -186,7 +202,7 @@ class _State:
 class _Protocol:
     """The verbs that gpufleet sends."""
 
-    _NOT_SHOWN = ("node", "budget", "ignores_requests", "replacement")
+    _NOT_SHOWN = ("node", "budget", "ignores_requests", "replacement", "low_priority")
 
     def __init__(self, state: _State) -> None:
         self._state = state
@@ -263,6 +279,30 @@ class _Protocol:
         if self._state.data["paused"] != request["paused"]:
             self._state.data["paused"] = request["paused"]
             self._state.log("paused" if request["paused"] else "resumed", text=", ".join(request["queues"]))
+
+    def do_canary(self, request: Json) -> Json:
+        name, node = request["node"], self._state.node(request["node"])
+        if not node.get("blocked"):
+            raise StandinError(f"{name} is not under gpufleet's block.")
+        if not self._state.room_for(request["gpus"], [name], bypass=True):
+            return {"state": "waiting", "detail": f"{name} lacks {request['gpus']:g} free GPUs."}
+        if node.get("canary") != request["run"]:
+            node["canary"] = request["run"]
+            self._state.log("canary", name, text=" ".join(request["command"]))
+        return {"state": node.get("canary_outcome", "passed")}
+
+    def do_end_canary(self, request: Json) -> None:
+        self._state.node(request["node"]).pop("canary", None)
+
+    def do_restrict(self, request: Json) -> None:
+        if not self._state.node(request["node"]).get("restricted"):
+            self._state.node(request["node"])["restricted"] = True
+            self._state.log("restricted", request["node"])
+
+    def do_lift(self, request: Json) -> None:
+        if self._state.node(request["node"]).pop("restricted", False):
+            self._state.log("lifted", request["node"])
+            self._state.place_waiting()
 
     def _do_what_was_planned(self) -> None:
         self._state.data["surveys"] += 1
