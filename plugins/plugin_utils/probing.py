@@ -1,6 +1,7 @@
 """What the controller sends along with the probe module."""
 
 import base64
+import re
 import zlib
 from functools import cache
 from importlib.util import find_spec
@@ -9,6 +10,9 @@ from typing import Any
 
 from .core.errors import InputError
 from .core.faults.settings import DetectionPolicy
+from .pruning import prune
+
+_GPU_PROBE = Path(__file__).parents[1] / "module_utils/probes/gpu.py"
 
 
 def probe_arguments(policy: DetectionPolicy, cursor: dict[str, Any] | None) -> dict[str, Any]:
@@ -24,8 +28,11 @@ def probe_arguments(policy: DetectionPolicy, cursor: dict[str, Any] | None) -> d
 
 @cache
 def packed_pynvml() -> str:
-    """The controller's pynvml, so that hosts need no pip."""
+    """What the GPU probe names of the controller's pynvml, so that hosts need no pip."""
     spec = find_spec("pynvml")
     if spec is None or spec.origin is None:
         raise InputError("The controller lacks NVIDIA's pynvml. Install it beside Ansible: pip install nvidia-ml-py")
-    return base64.b64encode(zlib.compress(Path(spec.origin).read_bytes(), 1)).decode()
+    used = set(re.findall(r"\w*nvml\w+", _GPU_PROBE.read_text("utf-8"), re.IGNORECASE))
+    # pynvml makes its exception classes from whichever error codes it finds in itself.
+    source = prune(Path(spec.origin).read_text("utf-8"), lambda name: name in used or name.startswith("NVML_ERROR_"))
+    return base64.b64encode(zlib.compress(source.encode())).decode()

@@ -1,4 +1,7 @@
-"""GPUs as the driver sees them, through NVIDIA's pynvml."""
+"""GPUs as the driver sees them, through NVIDIA's pynvml.
+
+The controller sends only the parts of pynvml that this file names, so spell each name out in full.
+"""
 
 from __future__ import annotations
 
