@@ -41,4 +41,24 @@ events = Table(
     Column("data", Text, nullable=False),
     Index("events_by_host", "host", "id"),
     Index("events_by_kind", "kind", "at"),
+    sqlite_autoincrement=True,  # A cursor would miss an id that is used again after pruning.
+)
+
+# How far a reader of the event log has got, and when it last read.
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("event", BigInteger, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
+# The events that someone has yet to be told about. `told` is a JSON list of digests of the URLs that have them.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("event", BigInteger, primary_key=True, autoincrement=False),
+    Column("told", Text, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Column("claimed_until", Double, nullable=False),
 )
