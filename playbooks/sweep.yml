@@ -36,6 +36,10 @@
   gather_facts: false
   strategy: linear
   tasks:
+    - name: Exclude single GPUs, where the site can
+      gpufleet.repair.exclude:
+      when: gpufleet_device_command is defined
+
     - name: Cordon
       ansible.builtin.import_role:
         name: gpufleet.repair.cordon
@@ -44,6 +48,9 @@
     - name: Evacuate
       ansible.builtin.import_role:
         name: gpufleet.repair.evacuate
+
+    - name: Name the tools that validation will lack
+      gpufleet.repair.check_tools:
 
     - name: Ask for approval
       ansible.builtin.import_role:

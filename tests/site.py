@@ -13,7 +13,7 @@ from gpufleet.standin.scheduler import StandinScheduler
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[1]
-NO_WAITS = {"observation": "0s", "settle": "0s", "cooldown": "0s"}
+NO_WAITS = {"observation": "0s", "settle": "0s", "cooldown": "0s", "burn_in": "0s", "test_runs": 1}
 UNATTENDED = {"mode": "automatic", "consent": {"xid_79": ["reboot", "restore"]}}
 
 

@@ -3,7 +3,7 @@ from ..plugin_utils.report.outlook import summarise
 from ..plugin_utils.spool import plain
 from ..plugin_utils.stages.base import FleetStage, Result
 
-_CONTAINMENT = (Task.CORDON, Task.EVACUATE, Task.VERIFY_CHECKPOINT, Task.ASK)
+_CONTAINMENT = (Task.CORDON, Task.CHECK_TOOLS, Task.EVACUATE, Task.VERIFY_CHECKPOINT, Task.ASK)
 
 
 class ActionModule(FleetStage):

@@ -22,6 +22,15 @@ options:
     type: list
     elements: str
     default: [execution, memory]
+  optional:
+    description: Those of O(tests) that are left out where the host lacks what they need.
+    type: list
+    elements: str
+    default: []
+  runs:
+    description: How often the built-in tests run. The worst verdict counts, and the median of each speed.
+    type: int
+    default: 1
   commands:
     description:
       - A site's own tests, each a name with a list of arguments. No shell is used. Only those in O(tests) run.
@@ -171,6 +180,8 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "tests": names("execution", "memory"),
+            "optional": names(),
+            "runs": number(1),
             "commands": {"type": "dict", "default": {}},
             "gpus": names(),
             "expected_gpus": number(0),
@@ -201,6 +212,7 @@ def main() -> None:
     tests = list(dict.fromkeys(options["tests"]))
     if wrong := mistakes(tests, options):
         module.fail_json(msg=" ".join(wrong))
+    tests = [test for test in tests if test not in options["optional"] or not missing([test], options)]
     if options["plan_only"] or module.check_mode:
         module.exit_json(changed=False, busy=False, missing=missing(tests, options))
     try:

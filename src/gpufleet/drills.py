@@ -20,7 +20,11 @@ from .sweeping import Sweep
 from .terminal import print_event, text
 
 # Real waits are minutes long. These are the same rules, with shorter times.
-_QUICK = {"gpufleet_observation": "0s", "gpufleet_faults": {"rdma_link_down": {"persistence": "1s"}}}
+_QUICK = {
+    "gpufleet_observation": "0s",
+    "gpufleet_test_runs": 1,
+    "gpufleet_faults": {"rdma_link_down": {"persistence": "1s"}},
+}
 _WHOLE_PATH = [
     "suspect",
     "quarantined",

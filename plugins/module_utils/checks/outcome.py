@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Any, Callable
 
 PASS = "pass"
@@ -53,3 +54,18 @@ def result(test: str, device: str, outcome: Outcome) -> Result:
 def worst(outcomes: Sequence[Outcome]) -> Outcome:
     """The first of the gravest."""
     return max(outcomes, key=lambda outcome: (PASS, ERROR, FAIL).index(outcome.verdict))
+
+
+def combine(rounds: Sequence[Result]) -> list[Result]:
+    """One result for each test and device: its worst round, with the median of each figure."""
+    grouped: dict[tuple[str, str], list[Outcome]] = {}
+    for each in rounds:
+        outcome = Outcome(each["verdict"], each["detail"], each["metrics"])
+        grouped.setdefault((each["test"], each["device"]), []).append(outcome)
+    combined = []
+    for (test, device), outcomes in grouped.items():
+        gravest = worst(outcomes)
+        alike = [outcome.metrics for outcome in outcomes if outcome.verdict == gravest.verdict]
+        metrics = {name: median(each[name] for each in alike if name in each) for name in gravest.metrics}
+        combined.append(result(test, device, Outcome(gravest.verdict, gravest.detail, metrics)))
+    return combined

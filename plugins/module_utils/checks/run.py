@@ -9,7 +9,7 @@ from pathlib import Path
 from . import programs
 from .gpu import inventory, suite
 from .gpu.suite import Options
-from .outcome import Result, result
+from .outcome import PASS, Result, combine, result
 
 KNOWN = (*suite.TESTS, *programs.TOOLS)
 INVENTORY_SECONDS = 60
@@ -25,7 +25,7 @@ def mistakes(tests: list[str], options: Options) -> list[str]:
     for name, command in commands.items():
         if not (command and isinstance(command, list) and all(type(word) in (str, int, float) for word in command)):
             found.append(f"The command {name!r} must be a list of arguments, such as [/opt/check, --quick].")
-    positive = ("deadline", "memory_passes", "gemm_rounds")
+    positive = ("deadline", "runs", "memory_passes", "gemm_rounds")
     return found + [f"{name} must be above 0." for name in positive if not options[name] > 0]
 
 
@@ -51,7 +51,12 @@ def run_tests(tests: list[str], options: Options) -> list[Result]:
 
     results = [result(test, device, outcome) for test in on_gpus for device, outcome in untested]
     if gpus:
-        results += suite.run(tests, gpus, options, root, until)
+        rounds: list[Result] = []
+        for _ in range(options["runs"]):
+            rounds += suite.run(tests, gpus, options, root, until)
+            if any(each["verdict"] != PASS for each in rounds):
+                break
+        results += combine(rounds)
     for test in tests:
         if test not in suite.TESTS and (gpus or test not in on_gpus):
             results += programs.run(test, gpus, options, root, until)

@@ -54,7 +54,14 @@ class Fleet:
 
     @cached_property
     def room(self) -> Room:
-        return Room(self.members, [shared.domain for shared in self.record.shared])
+        room = Room(self.members, [shared.domain for shared in self.record.shared])
+        # A gate decides for one host, and must not promise it the GPUs that another's checkpoint is heading for.
+        for host in self.troubled:
+            if host.state is State.EVACUATING and (incident := host.incident):
+                asked = {key.partition("@")[0] for key, departure in incident.departures.items() if departure.token}
+                for workload in (workload for workload in incident.work if workload.id in asked):
+                    room.take(host, workload)
+        return room
 
     def capacity(self, model: str, zone: str | None = None) -> Capacity:
         if (model, zone) not in self._capacities:

@@ -9,9 +9,11 @@ from .case import Case
 from .evidence import Collection
 from .faults.examine import after_repair, examine, label_signals, make_signal
 from .faults.model import Examination, Gpu, Signal
+from .preflight import preflight_reported
 from .records import Memory
-from .states import State
-from .tracking import REACH, UNREACHABLE
+from .states import IN_QUARANTINE, IN_SERVICE, State
+from .steps import Task
+from .tracking import NEW_HARDWARE, REACH, UNREACHABLE
 from .values import DAY
 from .work import NodeView
 
@@ -39,6 +41,9 @@ def take_in(case: Case) -> None:
         record.swept_at = collection.at
     if case.evidence.node and policy.scheduler != "none":
         _scheduler_view(case, case.evidence.node)
+    for report in case.evidence.reports:
+        if report.task is Task.PREFLIGHT:
+            preflight_reported(case, report)
 
 
 def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
@@ -57,6 +62,7 @@ def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
         identity={key: host[key] for key in ("serial", "uuid", "machine_id") if host.get(key)} or was.identity,
         absent=found.absent,
         changes={text: t for text, t in was.changes.items() if t > at - RECENT} | dict.fromkeys(found.changes, at),
+        speeds=was.speeds,
         previous_boot_id=record.boot_id if rebooted else was.previous_boot_id,
     )
     record.boot_id, record.unknown, record.runs_control = found.boot_id, found.unknown, collection.runs_control
@@ -81,6 +87,7 @@ def _count_gpus(case: Case, found: Examination) -> None:
     record.active_gpus = len({gpu for tenant in found.tenants or () for gpu in tenant.gpus})
     if case.policy.scheduler == "none":
         record.used_gpus = record.active_gpus
+        record.owners = tuple(sorted({tenant.user for tenant in found.tenants or ()}))
 
 
 def _already_repaired(case: Case, signal: Signal) -> bool:
@@ -104,9 +111,11 @@ def _note_new_hardware(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...]
     )
     # The history belongs to the hardware that left. Only the tries of the open incident stay with the host.
     record.attempts = [a for a in record.attempts if record.incident and a.incident == record.incident.number]
-    record.quarantines = record.quarantines[-1:] if record.incident else ()
+    record.quarantines = record.quarantines[-1:] if record.state in IN_QUARANTINE else ()
     if record.incident:
         record.incident.new_hardware = True
+    if record.state in IN_SERVICE:
+        tracking.raise_event(case, NEW_HARDWARE, f"GPU {new} is new, and needs burn-in.")
 
 
 def _no_facts(case: Case, collection: Collection) -> None:
@@ -126,6 +135,7 @@ def _scheduler_view(case: Case, node: NodeView) -> None:
         return
     record.unknown = {probe: why for probe, why in record.unknown.items() if probe != SCHEDULER}
     record.closed, record.used_gpus = node.closed, sum(workload.gpus for workload in node.work)
+    record.owners = tuple(sorted({workload.owner for workload in node.work if workload.owner}))
     signals = label_signals(node.labels, policy) if node.labels else []
     if record.incident is None or record.state is State.SUSPECT:
         if node.ready is False and not record.silent:

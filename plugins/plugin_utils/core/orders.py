@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 
 from .actions import APPROVER, Action, Role
-from .briefing import work_key
 from .draft import Draft
 from .errors import InputError, RefusedError
 from .faults.catalogue import CATALOGUE
+from .faults.model import Scope, Severity
 from .policy import XID_NAME
 from .quarantine import enter_quarantine
-from .records import Answer, Attempt, Emergency, HostRecord, Incident, Records, Request, Review, Stop
+from .records import Answer, Attempt, Emergency, Fault, HostRecord, Incident, Records, Request, Review, Stop
 from .states import IN_QUARANTINE, IN_SERVICE, State
+from .tracking import NEW_HARDWARE
 from .values import nearest, show_duration
+from .work import work_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +84,24 @@ class Orders(Draft):
         assert record.incident
         record.incident.held_by, record.incident.unattended = self.actor, False
         self.log("order", f"{self.actor} holds it in quarantine: {reason}", record)
+
+    def burn_in(self, host: str, batch: str, duration: float) -> None:
+        """Asking again for the same batch only follows it."""
+        self._require(Role.HARDWARE)
+        record = self.edit(host)
+        if record.batch == batch:
+            return
+        if record.state not in IN_SERVICE:
+            raise RefusedError(f"{host} is {record.state}. Burn-in starts on a host that has no open repair.")
+        summary = f"{self.actor} asked for burn-in, in batch {batch}."
+        self._take_out(record, summary)
+        assert record.incident
+        record.batch = record.incident.batch = batch
+        record.incident.burn_in_for = duration
+        times = (self.now,) * 3
+        record.faults[NEW_HARDWARE] = Fault(
+            NEW_HARDWARE, summary, "gpufleet", Severity.DEGRADED, Scope.HOST, *times, event=True, confirmed=True
+        )
 
     def release(self, host: str, reason: str, false_positive: bool = False) -> None:
         """Return a host to service on this person's word alone."""

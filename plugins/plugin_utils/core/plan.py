@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from . import bursts, intake, moves, quarantine, repair, tracking, validation
+from . import burn_in, bursts, exclusion, intake, moves, quarantine, repair, restoration, tracking, trials, validation
 from .actions import REPAIRS
 from .case import Case
 from .draft import Draft, Plan
@@ -22,21 +22,24 @@ _WHEN: dict[State, Callable[[Case], None]] = {
     State.AWAITING_APPROVAL: repair.before_repair,
     State.UNDER_REPAIR: repair.when_under_repair,
     State.VALIDATING: validation.when_validating,
-    State.RESTORED: validation.when_restored,
+    State.RESTORED: restoration.when_restored,
     State.RETIRED: quarantine.when_retired,
 }
 
 _REPORTED: dict[Task, Callable[[Case, Report], None]] = {
     Task.CORDON: quarantine.blocked,
+    Task.EXCLUDE: exclusion.reported,
     **dict.fromkeys((Task.EVACUATE, Task.VERIFY_CHECKPOINT, Task.STOP_PROCESSES), moves.moved),
     Task.SAVE_LOGS: repair.logs_saved,
     **dict.fromkeys((*map(Task, REPAIRS), Task.POLL), repair.repair_reported),
-    Task.VALIDATE: validation.validated,
-    Task.RESTORE: validation.unblocked,
+    Task.CHECK_TOOLS: trials.tools_checked,
+    **dict.fromkeys((Task.VALIDATE, Task.CROSS_HOST, Task.CANARY), trials.tested),
+    Task.BURN_IN: burn_in.reported,
+    Task.RESTORE: restoration.unblocked,
 }
 
 # These pass the gate only with a look at the host from just before.
-NEED_A_FRESH_LOOK = frozenset({*map(Task, REPAIRS), Task.STOP_PROCESSES, Task.VALIDATE, Task.RESTORE})
+NEED_A_FRESH_LOOK = frozenset({*map(Task, REPAIRS), Task.STOP_PROCESSES, Task.VALIDATE, Task.CANARY, Task.RESTORE})
 # These have events of their own, or say nothing that the state does not.
 _UNLOGGED_HOLDS = frozenset({"approval", "denied", "repair", "conflict", "investigate", "untested", "watching"})
 
@@ -79,7 +82,7 @@ def _worst_first(case: Case) -> tuple[bool, int, float]:
 def _reconcile(case: Case) -> None:
     earlier = case.record.holds
     for report in case.evidence.reports:
-        if case.record.incident:
+        if case.record.incident and report.task in _REPORTED:
             _REPORTED[report.task](case, report)
     _advance(case)
     if _claim(case):
@@ -97,6 +100,8 @@ def _advance(case: Case) -> None:
         _WHEN[state](case)
     if record.incident:
         moves.tidy(case)
+        burn_in.stop_if_overtaken(case)
+        trials.check_tools(case)
     if asked := [request.action for request in record.open_requests if not request.quiet]:
         case.do(Task.ASK, f"Asks for approval of {', '.join(dict.fromkeys(asked))}.")
 

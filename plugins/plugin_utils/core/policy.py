@@ -16,13 +16,17 @@ from .operations_settings import OperationsPolicy
 from .problems import explain_problem
 from .repair_settings import RepairPolicy
 from .scheduler_settings import SchedulerPolicy
+from .trial_settings import TrialPolicy
+from .validation_settings import ValidationPolicy
 from .values import FLEET_WIDE, nearest
 
 PREFIX = "gpufleet_"
 XID_NAME = re.compile(r"xid_[1-9]\d*")
 
 
-class Policy(RepairPolicy, SchedulerPolicy, DetectionPolicy, BmcPolicy, OperationsPolicy):
+class Policy(
+    RepairPolicy, ValidationPolicy, TrialPolicy, SchedulerPolicy, DetectionPolicy, BmcPolicy, OperationsPolicy
+):
     @model_validator(mode="after")
     def _consent_names_faults(self) -> Self:
         for name in self.consent:
@@ -31,6 +35,11 @@ class Policy(RepairPolicy, SchedulerPolicy, DetectionPolicy, BmcPolicy, Operatio
                 raise ValueError(
                     f"gpufleet_consent names {name}, which is neither a fault class nor xid_N.{nearest(name, known)}"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _suites_name_tests(self) -> Self:
+        self.check_suites({name: self.fault_class(name).tests for name in self.fault_names()})
         return self
 
     def in_force(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from .actions import Action
 from .case import Case
 from .draft import Draft
+from .exclusion import only_devices
 from .faults.model import Severity
 from .fleet import Fleet
 from .ladder import REPAIR_MEMORY, next_repair
@@ -10,7 +11,7 @@ from .permission import CONSENT, Question, permit, withdraw
 from .records import HostRecord
 from .states import State
 from .steps import Report, Task
-from .tracking import EVENT_LIFETIME, UNREACHABLE, persists_at
+from .tracking import EVENT_LIFETIME, NEW_HARDWARE, UNREACHABLE, persists_at
 
 
 def worries(record: HostRecord) -> list[str]:
@@ -33,7 +34,8 @@ def when_suspect(case: Case) -> None:
         work = (
             f"wait for {', '.join(w.name for w in case.node.work)} to leave, " if case.node and case.node.work else ""
         )
-        then = next_repair(case) or "ask for investigation"
+        is_new = all(fault.name == NEW_HARDWARE for fault in record.live_faults)
+        then = next_repair(case) or ("burn it in" if is_new else "ask for investigation")
         case.hold("observe", f"Would quarantine it, {work}then {then}; gpufleet_mode is observe.", waits_for="platform")
     elif by := _quarantined_by(case):
         reason = ", ".join(dict.fromkeys(fault.label for fault in record.live_faults))
@@ -96,9 +98,12 @@ def page_over_cap(fleet: Fleet) -> None:
 
 
 def when_quarantined(case: Case) -> None:
-    incident = case.incident
-    if not stays_closed(case):
+    incident, record = case.incident, case.record
+    if only_devices(case) or not stays_closed(case):
         return
+    if new := [key for key, fault in record.faults.items() if fault.name == NEW_HARDWARE]:
+        incident.new_hardware = True
+        del record.faults[new[0]]
     if incident.causes or not incident.held_by:
         case.move(State.EVACUATING, "New work is blocked.")
     else:
@@ -106,7 +111,9 @@ def when_quarantined(case: Case) -> None:
 
 
 def when_retired(case: Case) -> None:
-    if case.incident.blocked_at is None:
+    # Its replacement registers as a new, open node. That is no person's doing.
+    case.incident.owns_block = False
+    if case.incident.blocked_at is None or (case.node and not case.node.closed):
         stays_closed(case)
     case.hold("retired", "It is out for RMA, until `gpufleet serviced`.", waits_for="hardware")
 
@@ -153,6 +160,7 @@ def blocked(case: Case, report: Report) -> None:
         case.log("failure", f"The node could not be closed: {report.error or 'the scheduler does not show the block'}")
         return
     incident.blocked_at, incident.owns_block = case.now, node.ours
+    incident.work_kinds = tuple(dict.fromkeys(workload.kind for workload in node.work))
     first_signal = min((fault.first_seen for fault in incident.causes.values()), default=case.now)
     late = [workload.name for workload in node.work if (workload.started_at or 0) > first_signal]
     bypass = [f"{workload.name} ({workload.bypass})" for workload in node.work if workload.bypass]

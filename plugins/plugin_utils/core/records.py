@@ -6,7 +6,7 @@ from typing import Any
 from .actions import Action, Role
 from .faults.model import Gpu, Scope, Severity, Tenant
 from .states import State
-from .steps import Hold, Result, Step
+from .steps import Hold, Result, Step, Task
 from .work import Workload
 
 
@@ -117,8 +117,12 @@ class Attempt:
 class Validation:
     since: float
     boot_id: str
-    results: tuple[Result, ...] = ()
+    restarts: int = 0
+    results: dict[Task, tuple[Result, ...]] = field(default_factory=dict)
+    runs: int = 0
+    remeasured: list[Task] = field(default_factory=list)
     passed_at: float | None = None
+    canary_until: float | None = None
 
 
 @dataclass(slots=True)
@@ -159,6 +163,22 @@ class Incident:
     logs_at: float | None = None
     validation: Validation | None = None
     new_hardware: bool = False
+    batch: str = ""
+    burn_in_for: float | None = None
+    """Fixed when it is asked for or starts, since the sweeps that follow it may have another policy."""
+    burning: str = ""
+    """The id of the burn-in that may be running on the host."""
+    burning_since: float = 0
+    failed_burn_ins: int = 0
+    missing_tools: str | None = None
+    work_kinds: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+    """The GPUs that the site's hook may have taken out."""
+    excluded_at: float | None = None
+    whole_host: bool = False
+    """Excluding its GPUs is no longer enough."""
+    restricted: bool = False
+    """The node may be limited to low-priority work, or hold what a canary left."""
     restored_at: float | None = None
     paged: list[str] = field(default_factory=list)
 
@@ -176,6 +196,7 @@ class HostRecord:
     gpus: int = 0
     used_gpus: float = 0
     """Reserved in the scheduler."""
+    owners: tuple[str, ...] = ()
     active_gpus: int = 0
     """Held by a process."""
     closed: bool = False
@@ -192,6 +213,10 @@ class HostRecord:
     quarantines: tuple[float, ...] = ()
     """When each recent quarantine began."""
     attempts: list[Attempt] = field(default_factory=list)
+    speeds: dict[str, float] = field(default_factory=dict)
+    """Its last passing figure for each metric, for the fleet median."""
+    batch: str = ""
+    """The last burn-in that a person asked for."""
     silenced: dict[str, float] = field(default_factory=dict)
     """Until when each fault class or `xid_N` is ignored."""
     steps: list[Step] = field(default_factory=list)
@@ -220,6 +245,8 @@ class Memory:
     absent: dict[str, str] = field(default_factory=dict)
     changes: dict[str, float] = field(default_factory=dict)
     previous_boot_id: str = ""
+    speeds: dict[str, list[float]] = field(default_factory=dict)
+    """The last few passing figures, by device and metric."""
 
 
 @dataclass(slots=True)

@@ -113,6 +113,9 @@ class RepairPolicy(Settings):
     burst_window: Annotated[Duration, FLEET_WIDE] = typed("15m")
     """How close together faults must start to count for the breaker, or as a shared incident."""
 
+    device_command: Argv = ()
+    """A site's executable on the controller, called with `exclude` or `include`, the node and GPU UUIDs. With it, a
+    fault on single GPUs takes only those out, until the repair is allowed."""
     gpu_reset: bool = True
     """`false` starts at `reboot` where a GPU reset would fit. Set it on hosts that cannot reset GPUs, such as VMs."""
     gpu_services: Names = ()
@@ -130,15 +133,6 @@ class RepairPolicy(Settings):
 
     recovery: Duration = typed("10m")
     """How long a condition must stay clear to count as recovered."""
-    settle: Duration = typed("5m")
-    """How long drivers and links get to come up after a repair, before a fault that remains fails it."""
-    observation: Duration = typed("30m")
-    """How long a validated host is watched before sign-off. Half as long again for each incident in the past week,
-    and after a repair heavier than a reboot, up to four times in all."""
-    validation_commands: Annotated[dict[Annotated[str, AnyCase], Argv], EmptyIsMapping] = Field(default={})
-    """The site's own tests by name, all run in every validation. Exit status 0 passes and 1 fails."""
-    validation_timeout: Duration = typed("30m")
-    """How long the tests of one validation may take."""
 
     store: Annotated[SecretStr, FLEET_WIDE] = SecretStr("")
     """An SQLite file or a `postgresql://` URL. Empty means `$GPUFLEET_STORE`, then

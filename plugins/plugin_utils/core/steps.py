@@ -8,6 +8,7 @@ from .work import Workload
 
 class Task(StrEnum):
     CORDON = "cordon"
+    EXCLUDE = "exclude"
     EVACUATE = "evacuate"
     VERIFY_CHECKPOINT = "verify_checkpoint"
     STOP_PROCESSES = "stop_processes"
@@ -20,7 +21,12 @@ class Task(StrEnum):
     MIGRATE = "migrate"
     SERVICE = "service"
     POLL = "poll"
+    CHECK_TOOLS = "check_tools"
     VALIDATE = "validate"
+    BURN_IN = "burn_in"
+    CROSS_HOST = "cross_host"
+    CANARY = "canary"
+    PREFLIGHT = "preflight"
     RESTORE = "restore"
 
 
@@ -57,7 +63,13 @@ class Step:
     moves: tuple[Move, ...] = ()
     tests: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
-    """The UUIDs of the GPUs to reset."""
+    """The UUIDs of the GPUs to reset, or to exclude."""
+    peers: tuple[str, ...] = ()
+    """Known-good idle hosts to test against, nearest first."""
+    run: str = ""
+    """The id of a burn-in."""
+    undo: bool = False
+    """Stop the burn-in, take the GPUs back in, or end the probation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +107,7 @@ class Report:
     """When the step passed the gate. A report from before the present repair or validation is ignored."""
     error: str = ""
     detail: str = ""
-    """The folder of the saved logs, or a provider's handle."""
+    """The folder of the saved logs, a provider's handle, or the id of a burn-in."""
     note: str = ""
     """Something for the event log."""
     finished: bool = True

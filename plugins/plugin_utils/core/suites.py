@@ -1,33 +1,31 @@
-"""Which tests a host must pass, given what was wrong with it."""
+"""Which tests a host must pass, given what was wrong with it and what it runs."""
 
 from .case import Case
-
-# They need only the driver.
-DEFAULT_TESTS = ("execution", "memory")
-STRONGER_TESTS = ("bandwidth", "peer_to_peer")
-# What a sweep proves without running anything, and the probes that must answer for it.
-PASSIVE_TESTS = {
-    "inventory": ("gpu", "pci"),
-    "kernel_log": ("kernel_log",),
-    "rdma": ("rdma",),
-    "storage": ("disks", "nvme", "checkpoint"),
-}
+from .validation_settings import CROSS_HOST, PASSIVE_TESTS
 
 
-def _wanted(case: Case) -> list[str]:
-    incident = case.incident
-    repaired = any(attempt.incident == incident.number for attempt in case.record.attempts)
-    wanted = ["inventory", "kernel_log", *(DEFAULT_TESTS if repaired or not incident.causes else ())]
-    wanted += [test for fault in incident.causes.values() for test in case.policy.fault_class(fault.name).tests]
-    if incident.new_hardware or (repaired and len(case.record.quarantines) > 1):
-        wanted += [*DEFAULT_TESTS, *STRONGER_TESTS]
-    return list(dict.fromkeys([*wanted, *case.policy.validation_commands]))
+def wanted(case: Case) -> list[str]:
+    incident, policy = case.incident, case.policy
+    causes = [fault.name for fault in incident.causes.values()]
+    # A host whose fault cleared by itself proves only that, so that its jobs need not end first.
+    repaired = case.record.live_faults or not causes or any(a.incident == incident.number for a in case.record.attempts)
+    suites = ["always", *causes]
+    if repaired or incident.new_hardware:
+        suites += ["repair", *policy.workloads, *incident.work_kinds]
+        suites += ["recurrence"] if len(case.record.quarantines) > 1 else []
+        suites += ["burn_in"] if incident.new_hardware else []
+    return list(
+        dict.fromkeys([*policy.suite(*suites), *(t for name in causes for t in policy.fault_class(name).tests)])
+    )
+
+
+def on_the_host(tests: list[str]) -> tuple[str, ...]:
+    return tuple(test for test in dict.fromkeys(tests) if test not in PASSIVE_TESTS and test != CROSS_HOST)
 
 
 def tests_for(case: Case) -> tuple[str, ...]:
-    """Those that run on the host."""
-    return tuple(test for test in _wanted(case) if test not in PASSIVE_TESTS)
+    return on_the_host(wanted(case))
 
 
 def passive_tests_for(case: Case) -> tuple[str, ...]:
-    return tuple(test for test in _wanted(case) if test in PASSIVE_TESTS)
+    return tuple(test for test in wanted(case) if test in PASSIVE_TESTS)

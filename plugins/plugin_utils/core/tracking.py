@@ -5,11 +5,12 @@ from dataclasses import asdict
 
 from .actions import Action, heaviest
 from .case import Case
+from .faults.examine import make_signal
 from .faults.model import Severity, Signal
 from .records import Fault
 from .values import HOUR
 
-UNREACHABLE = "unreachable"
+UNREACHABLE, NEW_HARDWARE = "unreachable", "new_hardware"
 # The probe that the controller makes from outside: whether the host gave facts at all.
 REACH = "reach"
 # How long a lone event keeps a host suspect, and how far before a host's first sweep an event is still news.
@@ -26,6 +27,11 @@ def follow(case: Case, signals: Iterable[Signal], answered: Collection[str], at:
         fault.clear_since = at if fault.clear_since is None else fault.clear_since
         if at >= fault.clear_since + case.policy.recovery:
             close(case, key, "recovered")
+
+
+def raise_event(case: Case, fault: str, summary: str) -> None:
+    """Something that gpufleet itself has found."""
+    follow(case, [make_signal(case.policy, fault, summary, "gpufleet", event=True)], (), case.now)
 
 
 def confirm(case: Case) -> None:

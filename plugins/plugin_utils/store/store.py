@@ -56,11 +56,15 @@ class Store:
             return _load(connection, schema.memories, _MEMORY, names) if connection else {}
 
     def events(
-        self, host: str | None = None, kinds: Collection[str] = (), since: float | None = None, mentions: str = ""
+        self,
+        host: str | Collection[str] | None = None,
+        kinds: Collection[str] = (),
+        since: float | None = None,
+        mentions: str = "",
     ) -> list[Event]:
         column = schema.events.c
         conditions: list[ColumnElement[bool] | None] = [
-            None if host is None else column.host == host,
+            None if host is None else column.host.in_([host] if isinstance(host, str) else host),
             column.kind.in_(kinds) if kinds else None,
             None if since is None else column.at >= since,
             column.data.contains(orjson.dumps(mentions).decode(), autoescape=True) if mentions else None,

@@ -35,6 +35,7 @@ from .world import Defect, Host, Job
 
 # A host that is held for one of these can be freed by what happens to another.
 _WAITS_ON_OTHERS = frozenset({"slot", "shared", "obstacle", "no_witness"})
+_TESTS = (Task.VALIDATE, Task.BURN_IN)
 _NOT_SIMULATED = ("reserved_gpu_hours", "active_gpu_hours", "useful_gpu_hours")
 _CHECKPOINTING = (WorkClass.CHECKPOINTABLE, WorkClass.DISTRIBUTED)
 
@@ -143,8 +144,15 @@ class Simulation:
         taken = set()
         while steps:
             step = steps.popleft()
-            host, identity = self.hosts[step.host], (step.host, step.task, *(move.verb for move in step.moves))
-            if identity in taken or step.task in (Task.ASK, Task.POLL) or (host.pending and step.task is Task.VALIDATE):
+            host, identity = (
+                self.hosts[step.host],
+                (step.host, step.task, step.undo, *(move.verb for move in step.moves)),
+            )
+            if (
+                identity in taken
+                or step.task in (Task.ASK, Task.POLL)
+                or (host.pending and step.task in _TESTS and not step.undo)
+            ):
                 continue
             taken.add(identity)
             plan = self._decide({step.host: self._look(host, claim=step.task)})
@@ -169,11 +177,17 @@ class Simulation:
             return [replace(report, move=move, finished=self._move(host, move)) for move in step.moves]
         if step.task in (Task.CORDON, Task.RESTORE):
             host.closed = step.task is Task.CORDON
-        elif step.task is Task.VALIDATE:
+            return [replace(report, finished=step.undo or not self.policies[host.name].probation)]
+        if step.task is Task.EXCLUDE:
+            return [replace(report, finished=step.undo)]
+        if step.task in _TESTS:
+            takes = times.validation if step.task is Task.VALIDATE or times.burn_in is None else times.burn_in
             results = tuple(Result(test, Verdict.PASS) for test in step.tests)
-            host.pending = (self.now + times.validation, replace(report, results=results))
+            host.pending = (self.now + (0 if step.undo else takes), replace(report, detail=step.run, results=results))
             return self._finished(host)
-        elif step.task in map(Task, REPAIRS):
+        if step.task in (Task.CROSS_HOST, Task.CANARY):
+            return [replace(report, results=(Result(step.task, Verdict.PASS),))]
+        if step.task in map(Task, REPAIRS):
             # A person works on the hardware for as long as the fault was going to last.
             ends = [one.ends_at for one in host.defects if step.task is Task.SERVICE and one.ends_at < FOREVER]
             host.pending = (max([self.now + times.repair, *ends]), report)
@@ -185,7 +199,7 @@ class Simulation:
         if host.pending is None or self.now < host.pending[0]:
             return []
         (_, report), host.pending = host.pending, None
-        if report.task is Task.VALIDATE and any(defect.xid for defect in host.defects):
+        if report.task in _TESTS and any(defect.xid for defect in host.defects):
             # A fault that was not cured comes back under the load of the tests.
             host.log_xids(host.defects)
         return [report]

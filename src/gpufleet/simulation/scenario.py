@@ -53,6 +53,8 @@ class Shape(Settings):
 class Times(Settings):
     repair: Duration = typed("10m")
     validation: Duration = typed("10m")
+    burn_in: Duration | None = None
+    """Unset, it is as long as any validation."""
     checkpoint: Duration = typed("2m")
     replacement: Duration = typed("2m")
     answer: Duration | None = None

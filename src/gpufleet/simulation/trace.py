@@ -72,7 +72,7 @@ def replay(path: Path) -> dict[str, Any]:
                 fault["fixed_by"] = "reset_gpu"
     return {
         "fleet": {"hosts": max(HOSTS, len(names)), "migration": False},
-        "times": {"answer": "1h"},
+        "times": {"answer": "1h", "burn_in": "4h"},
         "until": f"{end + DAY:.0f}s",
         "events": [{key: f"{v:.0f}s" if isinstance(v, float) else v for key, v in event.items()} for event in events],
     }

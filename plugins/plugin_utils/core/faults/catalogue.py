@@ -162,6 +162,12 @@ CATALOGUE: dict[str, FaultClass] = {
     "kernel_stall": FaultClass(
         "The kernel reported a soft lockup, an RCU stall or a hung task.",
         WARNING, HOST),
+    "test_failed": FaultClass(
+        "The host failed a pre-flight check.",
+        CRITICAL, HOST, REBOOT, shared=_CHANGE, tests=_COMPUTE),
+    "new_hardware": FaultClass(
+        "The host is new, or a GPU was swapped. It needs burn-in, and no repair.",
+        DEGRADED, HOST),
     "unreachable": FaultClass(
         "The host does not answer, while others do, and the scheduler does not hear from it either.",
         CRITICAL, HOST, REBOOT, 5 * MINUTE, shared=("switch", "rack"), tests=("execution",)),

@@ -1,0 +1,118 @@
+"""Judging what tests returned: every test must be there, and every speed must reach its mark."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from statistics import median
+
+from .case import Case
+from .expectations import is_speed, judge_speed
+from .steps import Report, Result, Verdict
+
+LEAST_FOR_A_MEDIAN = 3
+HISTORY = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    results: tuple[Result, ...]
+    only_slow: bool
+    """Nothing failed but a speed, which is worth measuring once more."""
+
+    @property
+    def passed(self) -> bool:
+        return all(result.verdict is Verdict.PASS for result in self.results)
+
+    @property
+    def failures(self) -> str:
+        return describe(self.results, Verdict.FAIL)
+
+
+def describe(results: Iterable[Result], verdict: Verdict) -> str:
+    chosen = (result for result in results if result.verdict is verdict)
+    return " ".join(f"{r.test}{f' on {r.device}' if r.device else ''}: {r.detail.rstrip('.')}." for r in chosen)
+
+
+def judge(case: Case, report: Report, tests: Iterable[str]) -> Judged:
+    ran = {*(result.test for result in report.results), *(() if report.error else case.policy.optional_tests)}
+    absent = [Result(test, Verdict.ERROR, report.error or "it gave no result") for test in tests if test not in ran]
+    results = tuple(_timed(case, result, report.results) for result in report.results)
+    slow = any(result.verdict is Verdict.FAIL for result in results)
+    return Judged((*results, *absent), slow and all(result.verdict is not Verdict.FAIL for result in report.results))
+
+
+def keep(case: Case, judged: Judged, seconds: float, burn_in: str | None = None) -> None:
+    """Log the results. Figures that passed become what later ones are compared with."""
+    tests = ", ".join(dict.fromkeys(result.test for result in judged.results))
+    trouble = judged.failures or describe(judged.results, Verdict.ERROR)
+    case.log(
+        "tests",
+        f"Passed {tests}." if judged.passed else f"Did not pass. {trouble}",
+        passed=judged.passed,
+        results=[asdict(result) for result in judged.results],
+        seconds=seconds,
+        model=case.record.model,
+        gpus=case.record.gpus,
+        **({} if burn_in is None else {"burn_in": burn_in}),
+    )
+    if judged.passed and (measured := list(_speeds(judged.results))):
+        history = {key: figures for key, figures in case.memory.speeds.items() if _still_here(case, key)}
+        for result, metric, figure in measured:
+            key = _history_key(case, result, metric)
+            history[key] = [*history.get(key, ()), figure][-HISTORY:]
+        case.draft.plan.records.memories[case.record.name] = replace(case.memory, speeds=history)
+        metrics = {metric for _, metric, _ in measured}
+        case.record.speeds = case.record.speeds | {m: median(_figures(judged.results, m)) for m in metrics}
+
+
+def _speeds(results: Iterable[Result]) -> Iterator[tuple[Result, str, float]]:
+    for result in results:
+        if result.verdict is Verdict.PASS:
+            yield from (
+                (result, m, figure) for m, figure in result.metrics.items() if figure is not None and is_speed(m)
+            )
+
+
+def _figures(results: Iterable[Result], metric: str) -> list[float]:
+    return [figure for _, name, figure in _speeds(results) if name == metric]
+
+
+def _timed(case: Case, result: Result, siblings: Sequence[Result]) -> Result:
+    record, policy = case.record, case.policy
+    verdicts = [
+        judge_speed(
+            metric,
+            figure,
+            record.model,
+            policy.speed_floors,
+            _fleet_median(case, metric, siblings),
+            case.memory.speeds.get(_history_key(case, result, metric), ()),
+            gpus=record.gpus,
+            line_rate=policy.expected_rdma_rate or result.metrics.get("line_rate"),
+        )
+        for _, metric, figure in _speeds([result])
+    ]
+    missed = [verdict for verdict in verdicts if verdict.verdict is not Verdict.PASS]
+    if not verdicts:
+        return result
+    detail = " ".join(verdict.detail for verdict in missed or verdicts)
+    return replace(result, verdict=missed[0].verdict if missed else Verdict.PASS, detail=detail)
+
+
+def _fleet_median(case: Case, metric: str, siblings: Sequence[Result]) -> float | None:
+    """Over the other hosts of this kind. While they are too few, the host's own devices join them."""
+    record = case.record
+    alike = (host for host in case.fleet.members if (host.model, host.gpus) == (record.model, record.gpus))
+    figures = [host.speeds[metric] for host in alike if metric in host.speeds and host.name != record.name]
+    if len(figures) < LEAST_FOR_A_MEDIAN:
+        figures += _figures(siblings, metric)
+    return median(figures) if len(figures) >= LEAST_FOR_A_MEDIAN else None
+
+
+def _history_key(case: Case, result: Result, metric: str) -> str:
+    """A GPU's history follows its UUID, and not its slot."""
+    device = next((gpu.uuid for gpu in case.memory.gpus if gpu.pci == result.device and gpu.uuid), result.device)
+    return f"{device} {metric}"
+
+
+def _still_here(case: Case, key: str) -> bool:
+    return not key.startswith("GPU-") or any(key.startswith(f"{gpu.uuid} ") for gpu in case.memory.gpus)
