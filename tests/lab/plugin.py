@@ -13,7 +13,7 @@ PROGRAMS = (
     *("setpriv", "unshare", "nsenter", "ip", "gcc", "openssl"),
     *("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"),
     *("munged", "slurmctld", "slurmd", "scontrol"),
-    *("ssh", "sshd", "initdb", "postgres", "sushy-emulator"),
+    *("ssh", "sshd", "initdb", "postgres", "sushy-emulator", "promtool"),
 )
 
 

@@ -31,10 +31,10 @@ LABELS = {
 
 
 def figures(scorecard: Mapping[str, Any]) -> list[tuple[str, str]]:
-    return [(label, _shown(name, scorecard[name])) for name, label in LABELS.items() if name in scorecard]
+    return [(label, show_figure(name, scorecard[name])) for name, label in LABELS.items() if name in scorecard]
 
 
-def _shown(name: str, value: Any) -> str:
+def show_figure(name: str, value: Any) -> str:
     if name == "repairs":
         return f"{sum(value.values()):,}"
     if name.startswith("seconds_"):

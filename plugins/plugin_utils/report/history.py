@@ -32,5 +32,5 @@ def read_events(store: Store, hosts: Iterable[HostRecord], since: float | None) 
     moves = [event for event in events if event.kind == "state"]
     opened = {(event.host, event.incident) for event in moves if event.data["state"] == State.SUSPECT}
     cut |= {(e.host, e.incident) for e in moves if e.at >= since and e.incident and (e.host, e.incident) not in opened}
-    earlier = (event for host in sorted({host for host, _ in cut}) for event in store.events(host, _COURSE))
+    earlier = store.events({host for host, _ in cut}, _COURSE) if cut else []
     return [event for event in earlier if event.at < start] + events
