@@ -3,9 +3,13 @@
 import os
 import re
 import shlex
+import signal
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,6 +25,10 @@ Handler = Callable[[str, str, Json], None]
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _RESULTS = ("runner_on_ok", "runner_on_failed", "runner_item_on_ok", "runner_item_on_failed")
+# The stages without which no host gets anywhere.
+_FLEET_STAGES = ("roster", "prepare", "plan")
+# How long an interrupted Ansible gets to end its workers and remove its files.
+_GRACE = 5
 
 
 @dataclass
@@ -28,9 +36,23 @@ class Run:
     handler: Handler
     failures: list[Json] = field(default_factory=list)
     complaints: list[str] = field(default_factory=list)
+    stop: threading.Event = field(default_factory=threading.Event)
+    _pid: int | None = None
+    _kill_at: float | None = None
+
+    def must_be_killed(self) -> bool:
+        """Once told to stop, Ansible is interrupted first: its workers have their own sessions, and outlive a kill."""
+        if self.stop.is_set() and self._kill_at is None:
+            self._kill_at = time.monotonic() + (_GRACE if self._pid else 0)
+            if self._pid:
+                with suppress(ProcessLookupError):
+                    os.kill(self._pid, signal.SIGINT)
+        return self._kill_at is not None and time.monotonic() >= self._kill_at
 
     def on_event(self, event: Json) -> bool:
         data = event.get("event_data", {})
+        if event["event"] == "playbook_on_start":
+            self._pid = event["pid"]
         if event["event"] in _RESULTS:
             action = str(data.get("resolved_action") or data.get("task_action"))
             if event["event"] == "runner_on_failed" and not data.get("ignore_errors"):
@@ -46,7 +68,7 @@ class Run:
         for failure in self.failures:
             if failure["action"] == "ansible.builtin.fail":
                 raise errors.InputError(" ".join([failure["msg"], *self._parse_warnings()]))
-            if failure["action"].rpartition(".")[2] in ("prepare", "plan"):
+            if failure["action"].rpartition(".")[2] in _FLEET_STAGES:
                 raise getattr(errors, failure.get("error", ""), errors.RepairError)(failure["msg"])
         if status and not self.failures:
             said = [line for line in self.complaints if re.search(r"^\[ERROR\]|: error: ", line)]
@@ -62,10 +84,14 @@ class Run:
 
 
 def run_playbook(
-    name: str, arguments: Sequence[str], handler: Handler, environment: Mapping[str, str] | None = None
+    name: str,
+    arguments: Sequence[str],
+    handler: Handler,
+    environment: Mapping[str, str] | None = None,
+    stop: threading.Event | None = None,
 ) -> list[str]:
-    """Returns the problems of single hosts."""
-    run = Run(handler)
+    """Returns the problems of single hosts. Setting `stop` ends the run where it stands."""
+    run = Run(handler, stop=stop or threading.Event())
     with tempfile.TemporaryDirectory(prefix="gpufleet-") as private:
         finished = ansible_runner.run(
             private_data_dir=private,
@@ -76,11 +102,13 @@ def run_playbook(
             # Nobody sees Ansible's own terminal, so a prompt there gets an empty answer and fails at once.
             passwords={r"(?i)password[^\n]{0,80}:\s*$": ""},
             event_handler=run.on_event,
-            cancel_callback=lambda: False,
+            cancel_callback=run.must_be_killed,
             suppress_env_files=True,
-            settings={"suppress_output_file": True},
+            settings={"suppress_output_file": True, "pexpect_timeout": 0.5},
             quiet=True,
         )
+    if run.stop.is_set():
+        return []
     run.raise_if_it_stopped(finished.rc)
     return [f"{failure['host']}: {failure.get('msg', 'a task failed')}" for failure in run.failures]
 
