@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-GPUS = "gpus"  # Held by a run of tests, and by a reset.
+GPUS = "gpus"  # Held by a run of tests, by a burn-in, and by a reset.
 
 
 @contextmanager
@@ -16,14 +16,18 @@ def holding(root: Path, name: str, patience: float = 0) -> Iterator[bool]:
     """Whether the lock came within `patience` seconds."""
     folder = root / "run/gpufleet"
     folder.mkdir(parents=True, exist_ok=True)
-    until = time.monotonic() + patience
     with (folder / f"{name}.lock").open("a") as file:
-        while not (held := _take(file.fileno())) and time.monotonic() < until:
-            time.sleep(0.01)
-        yield held
+        yield take(file.fileno(), patience)
 
 
-def _take(descriptor: int) -> bool:
+def take(descriptor: int, patience: float = 0) -> bool:
+    until = time.monotonic() + patience
+    while not (held := _try(descriptor)) and time.monotonic() < until:
+        time.sleep(0.01)
+    return held
+
+
+def _try(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -29,6 +29,12 @@ def mistakes(tests: list[str], options: Options) -> list[str]:
     return found + [f"{name} must be above 0." for name in positive if not options[name] > 0]
 
 
+def chosen(options: Options) -> list[str]:
+    """The tests to run, each once, without the optional ones that cannot run here."""
+    tests = dict.fromkeys(options["tests"])
+    return [test for test in tests if test not in options["optional"] or not missing([test], options)]
+
+
 def missing(tests: list[str], options: Options) -> dict[str, list[str]]:
     """For each test that cannot run here, the programs and libraries that it lacks."""
     lacking = {}

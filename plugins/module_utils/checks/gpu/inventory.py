@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from ctypes import byref, c_char, c_uint, c_void_p
+from contextlib import suppress
+from ctypes import byref, c_char, c_uint, c_ulonglong, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,16 +74,44 @@ class _PciInfo(ctypes.Structure):
     )
 
 
+def vitals() -> Facts:
+    """The temperature and ECC counts of each GPU that answers, as far as it has them. Call it as a probe."""
+    nvml, count = _start()
+    gpus: dict[str, Facts] = {}
+    for number in range(count):
+        with suppress(OSError):
+            handle, address = _find(nvml, number)
+            figures, degrees, errors = gpus.setdefault(address, {}), c_uint(), c_ulonglong()
+            if not nvml.nvmlDeviceGetTemperature(handle, 0, byref(degrees)):
+                figures["temperature"] = degrees.value
+            for kind, name in enumerate(("corrected_ecc_errors", "uncorrected_ecc_errors")):
+                if not nvml.nvmlDeviceGetTotalEccErrors(handle, kind, 0, byref(errors)):
+                    figures[name] = errors.value
+    return {"gpus": gpus}
+
+
+def _start() -> tuple[Any, int]:
+    nvml, count = ctypes.CDLL(LIBRARY), c_uint()
+    _check(nvml.nvmlInit_v2())
+    _check(nvml.nvmlDeviceGetCount_v2(byref(count)))
+    return nvml, count.value
+
+
+def _find(nvml: Any, number: int) -> tuple[c_void_p, str]:
+    """The GPU's handle and its PCI address."""
+    handle, pci = c_void_p(), _PciInfo()
+    _check(nvml.nvmlDeviceGetHandleByIndex_v2(number, byref(handle)))
+    _check(nvml.nvmlDeviceGetPciInfo_v3(handle, byref(pci)))
+    return handle, f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}"
+
+
 def _list_gpus() -> Facts:
     try:
-        nvml = ctypes.CDLL(LIBRARY)
-        _check(nvml.nvmlInit_v2())
-        count = c_uint()
-        _check(nvml.nvmlDeviceGetCount_v2(byref(count)))
+        nvml, count = _start()
     except OSError as error:
         return {"status": "failed", "detail": str(error)}
     gpus, lost = [], []
-    for number in range(count.value):
+    for number in range(count):
         try:
             gpus.append(_describe(nvml, number))
         except OSError as error:
@@ -91,15 +120,12 @@ def _list_gpus() -> Facts:
 
 
 def _describe(nvml: Any, number: int) -> Gpu:
-    handle, pci, mig = c_void_p(), _PciInfo(), c_uint()
-    _check(nvml.nvmlDeviceGetHandleByIndex_v2(number, byref(handle)))
-    _check(nvml.nvmlDeviceGetPciInfo_v3(handle, byref(pci)))
+    (handle, address), mig = _find(nvml, number), c_uint()
     nvml.nvmlDeviceGetMigMode(handle, byref(mig), byref(c_uint()))  # Fails on models without MIG.
     parts = _instances(nvml, handle) if mig.value else [handle]
     # Asked to list them into no room at all, NVML objects only if there are processes.
     listings = (nvml.nvmlDeviceGetComputeRunningProcesses_v2, nvml.nvmlDeviceGetMPSComputeRunningProcesses_v2)
     busy = any(listing(part, byref(c_uint()), None) == _INSUFFICIENT_SIZE for part in parts for listing in listings)
-    address = f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}"
     return Gpu(number, address, _uuid(nvml, handle), [_uuid(nvml, part) for part in parts], busy)
 
 

@@ -1,0 +1,56 @@
+"""Packs this package into one Python program, for code that must outlive the module that brought it."""
+
+from __future__ import annotations
+
+import importlib.util
+import io
+import marshal
+import os
+import pkgutil
+import sys
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+PACKAGE = "gpufleet_host"
+_HERE = __name__.rpartition(".")[0]
+_UNCHECKED = (1).to_bytes(4, "little")  # PEP 552: run the compiled code without reading its source.
+
+
+def program(entry: str, *arguments: object) -> bytes:
+    """A zip application that exits with what `main(*arguments)` of the module `entry` returns.
+
+    The code is compiled for this Python, and any other falls back on the source. Equal inputs give equal bytes.
+    """
+    start = f"from {entry.replace(_HERE, PACKAGE, 1)} import main\nraise SystemExit(main(*{arguments!r}))\n"
+    files = {"__main__": start, f"{PACKAGE}/__init__": "", **dict(_sources(sys.modules[_HERE].__path__, PACKAGE))}
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, source in sorted(files.items()):
+            code = compile(source, f"{name}.py", "exec", dont_inherit=True)
+            header = importlib.util.MAGIC_NUMBER + _UNCHECKED + importlib.util.source_hash(source.encode())
+            archive.writestr(zipfile.ZipInfo(f"{name}.py"), source)
+            # Later versions of the format depend on reference counts.
+            archive.writestr(zipfile.ZipInfo(f"{name}.pyc"), header + marshal.dumps(code, 2))
+    return packed.getvalue()
+
+
+def write(path: Path, content: bytes, mode: int = 0o644) -> None:
+    """Replace a file whole, so that neither a reader nor a power cut finds half of it."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with draft.open("wb") as file:
+        os.fchmod(file.fileno(), mode)
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def _sources(folders: Any, package: str) -> Iterator[tuple[str, str]]:
+    for found in pkgutil.iter_modules(list(folders)):
+        spec: Any = found.module_finder.find_spec(found.name, None)
+        name, source = f"{package}/{found.name}", spec.loader.get_source(found.name) or ""
+        yield f"{name}/__init__" if found.ispkg else name, source
+        if found.ispkg:
+            yield from _sources(spec.submodule_search_locations, name)

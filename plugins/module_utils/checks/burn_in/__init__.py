@@ -1,0 +1,1 @@
+"""Rounds of tests that run for hours or days, apart from the connection that started them."""
