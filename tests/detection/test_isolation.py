@@ -59,6 +59,19 @@ def test_a_crash_in_the_library_is_unknown(rig, host):
     assert (examination.unknown, examination.answered) == ({"gpu": "the probe crashed"}, ALL - {"gpu"})
 
 
+def test_a_probe_that_hangs_does_not_hold_up_those_that_share_its_process(rig, host):
+    host.hang_mount("/sys/bus/pci")
+    rig.settings = {"probe_deadline": "2s"}
+    examination = rig.sweep()
+    assert (examination.unknown, examination.answered) == ({"pci": "no answer within 2 s"}, ALL - {"pci"})
+
+
+def test_a_probe_that_dies_does_not_take_along_those_that_share_its_process(rig, host):
+    host.add_command("nvme", "kill -9 $PPID")
+    examination = rig.sweep()
+    assert (examination.unknown, examination.answered) == ({"nvme": "the probe crashed"}, ALL - {"nvme"})
+
+
 @pytest.mark.parametrize(
     ("path", "name"), [("/dev/kmsg", "kernel_log"), ("/proc/1", "tenants"), ("/sys/class/infiniband", "rdma")]
 )

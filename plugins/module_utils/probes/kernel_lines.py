@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from typing import NamedTuple
 
 
@@ -17,11 +18,16 @@ class Message(NamedTuple):
     caused_by: int | None = None
 
 
-class Shape(NamedTuple):
-    kind: str
-    marker: str
-    """Rare text that each such message holds, so that other lines cost only a substring search."""
-    pattern: re.Pattern[str]
+class Shape:
+    def __init__(self, kind: str, before: str, marker: str, after: str = "") -> None:
+        self.kind, self._before, self._after = kind, before, after
+        self.marker = marker
+        """Rare text that each such message holds, so that other lines cost only a substring search."""
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """A healthy host never needs it."""
+        return re.compile(self._before + re.escape(self.marker) + self._after)
 
     def read(self, found: re.Match[str]) -> Message:
         fields, rest = found.groupdict(), found.string[found.end() :]
@@ -37,10 +43,6 @@ class Shape(NamedTuple):
         return Message(self.kind, None, device)
 
 
-def _shape(kind: str, before: str, marker: str, after: str = "") -> Shape:
-    return Shape(kind, marker, re.compile(before + re.escape(marker) + after))
-
-
 _PCI = r"(?P<device>[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})(?:\.[0-7])?"
 _ON_PCI = rf"(?:[\w-]{{1,32}} )?{_PCI}: (?:AER: +)?"
 _MLX5 = rf"mlx5_core {_PCI}[: ].{{0,160}}?"
@@ -51,49 +53,49 @@ _EDAC = r"EDAC (?:\w+ )?(?P<device>MC\d+): \d+"
 _WATCHDOG = r"(?:(?:NMI )?watchdog: )?"
 
 # The only message that spans lines.
-LOST_AT_LOAD = _shape(
+LOST_AT_LOAD = Shape(
     "off_bus", "", "NVRM: The NVIDIA GPU ", _PCI + r"(?s:(?!NVIDIA GPU).){0,900}?fallen off the bus and is not"
 )
 
 # A shape starts where the message starts, and needs more text than a process name (15 bytes) can hold.
 SHAPES = (
-    _shape("xid", "", "NVRM: Xid (", rf"(?:PCI:)?{_PCI}[^)]{{0,40}}\): (?P<code>\d{{1,5}})\b"),
-    _shape("sxid", r"(?:nvidia-nvswitch\d+: )?", "SXid (PCI:", rf"{_PCI}\): (?P<code>\d{{1,5}})\b"),
-    _shape("off_bus", rf"NVRM: GPU (?:at )?(?:PCI:)?{_PCI}:? (?:GPU )?", "has fallen off the bus"),
+    Shape("xid", "", "NVRM: Xid (", rf"(?:PCI:)?{_PCI}[^)]{{0,40}}\): (?P<code>\d{{1,5}})\b"),
+    Shape("sxid", r"(?:nvidia-nvswitch\d+: )?", "SXid (PCI:", rf"{_PCI}\): (?P<code>\d{{1,5}})\b"),
+    Shape("off_bus", rf"NVRM: GPU (?:at )?(?:PCI:)?{_PCI}:? (?:GPU )?", "has fallen off the bus"),
     LOST_AT_LOAD,
-    _shape("off_bus", "", "NVRM: fallen off the bus and is not"),
-    _shape("gpu_init_failed", rf"NVRM: (?:GPU {_PCI}: )?", "RmInitAdapter failed"),
-    _shape("api_mismatch", "", "NVRM: API mismatch"),
-    _shape("pcie_corrected", _ON_PCI, "PCIe Bus Error: severity=Correct"),
-    _shape("pcie_nonfatal", _ON_PCI + r"PCIe Bus Error: severity=Uncorrect\w+ ", "(Non-Fatal)"),
-    _shape("pcie_fatal", _ON_PCI + r"PCIe Bus Error: severity=Uncorrect\w+ ", "(Fatal)"),
-    _shape("pcie_contained", _ON_PCI, "DPC: containment event"),
-    _shape("nic_fatal", _MLX5, "health compromised"),
-    _shape("nic_fatal", _MLX5, "unrecoverable hardware error"),
-    _shape("nic_fatal", _MLX5, "Will cause a leak of a command resource"),
-    _shape("nic_warning", _MLX5, "insufficient power on the PCIe slot"),
-    _shape("nic_warning", _MLX5, "TX timeout detected"),
-    _shape("nic_warning", _MLX5, "ACCESS_REG", r".{0,80}failed"),
-    _shape("nic_warning", _MLX5, "Port module event", r".{0,80}(?:High Temperature|Cable unplugged)"),
-    _shape("machine_check", _MCE + r"\[Hardware Error\]: CPU \d+: ", "Machine Check Exception"),
-    _shape("machine_check", "", "[Hardware Error]: Uncorrected, software "),
-    _shape("machine_check", "", "[Hardware Error]: System Fatal error"),
-    _shape("machine_check", _APEI, "event severity: fatal"),
-    _shape("corrected_error", _MCE, "[Hardware Error]: Machine check events logged"),
-    _shape("corrected_error", _APEI, "event severity: corrected"),
-    _shape("memory_uncorrected", _MCE, "Uncorrected hardware memory error"),
-    _shape("memory_uncorrected", _EDAC, " UE ", "[A-Za-z]"),
-    _shape("memory_corrected", _EDAC, " CE ", "[A-Za-z]"),
-    _shape("memory_failure", "", "Memory failure: 0x", r"[0-9a-f]+: recovery action for "),
-    _shape("nvme_failed", _NVME, "Disabling device after reset failure"),
-    _shape("nvme_failed", _NVME, "Removing after probe failure"),
-    _shape("nvme_down", _NVME, "controller is down; will reset"),
-    _shape("nvme_timeout", _NVME + r"I/O .{0,100}?", "timeout, aborting"),
-    _shape("nvme_timeout", _NVME + r"I/O .{0,100}?", "timeout, reset controller"),
-    _shape("hard_lockup", _WATCHDOG + r"(?:CPU\d+: |Kernel panic - not syncing: )?", "Watchdog detected hard LOCKUP"),
-    _shape("soft_lockup", _WATCHDOG, "BUG: soft lockup - CPU#"),
-    _shape("rcu_stall", r"(?:rcu: )?INFO: rcu_\w+ (?:self-)?", "detected stall"),
-    _shape("hung_task", r"INFO: task .{1,64}:\d+", " blocked for more than "),
+    Shape("off_bus", "", "NVRM: fallen off the bus and is not"),
+    Shape("gpu_init_failed", rf"NVRM: (?:GPU {_PCI}: )?", "RmInitAdapter failed"),
+    Shape("api_mismatch", "", "NVRM: API mismatch"),
+    Shape("pcie_corrected", _ON_PCI, "PCIe Bus Error: severity=Correct"),
+    Shape("pcie_nonfatal", _ON_PCI + r"PCIe Bus Error: severity=Uncorrect\w+ ", "(Non-Fatal)"),
+    Shape("pcie_fatal", _ON_PCI + r"PCIe Bus Error: severity=Uncorrect\w+ ", "(Fatal)"),
+    Shape("pcie_contained", _ON_PCI, "DPC: containment event"),
+    Shape("nic_fatal", _MLX5, "health compromised"),
+    Shape("nic_fatal", _MLX5, "unrecoverable hardware error"),
+    Shape("nic_fatal", _MLX5, "Will cause a leak of a command resource"),
+    Shape("nic_warning", _MLX5, "insufficient power on the PCIe slot"),
+    Shape("nic_warning", _MLX5, "TX timeout detected"),
+    Shape("nic_warning", _MLX5, "ACCESS_REG", r".{0,80}failed"),
+    Shape("nic_warning", _MLX5, "Port module event", r".{0,80}(?:High Temperature|Cable unplugged)"),
+    Shape("machine_check", _MCE + r"\[Hardware Error\]: CPU \d+: ", "Machine Check Exception"),
+    Shape("machine_check", "", "[Hardware Error]: Uncorrected, software "),
+    Shape("machine_check", "", "[Hardware Error]: System Fatal error"),
+    Shape("machine_check", _APEI, "event severity: fatal"),
+    Shape("corrected_error", _MCE, "[Hardware Error]: Machine check events logged"),
+    Shape("corrected_error", _APEI, "event severity: corrected"),
+    Shape("memory_uncorrected", _MCE, "Uncorrected hardware memory error"),
+    Shape("memory_uncorrected", _EDAC, " UE ", "[A-Za-z]"),
+    Shape("memory_corrected", _EDAC, " CE ", "[A-Za-z]"),
+    Shape("memory_failure", "", "Memory failure: 0x", r"[0-9a-f]+: recovery action for "),
+    Shape("nvme_failed", _NVME, "Disabling device after reset failure"),
+    Shape("nvme_failed", _NVME, "Removing after probe failure"),
+    Shape("nvme_down", _NVME, "controller is down; will reset"),
+    Shape("nvme_timeout", _NVME + r"I/O .{0,100}?", "timeout, aborting"),
+    Shape("nvme_timeout", _NVME + r"I/O .{0,100}?", "timeout, reset controller"),
+    Shape("hard_lockup", _WATCHDOG + r"(?:CPU\d+: |Kernel panic - not syncing: )?", "Watchdog detected hard LOCKUP"),
+    Shape("soft_lockup", _WATCHDOG, "BUG: soft lockup - CPU#"),
+    Shape("rcu_stall", r"(?:rcu: )?INFO: rcu_\w+ (?:self-)?", "detected stall"),
+    Shape("hung_task", r"INFO: task .{1,64}:\d+", " blocked for more than "),
 )
 
 _LEVEL = re.compile(r", (Fatal|Non-fatal),")

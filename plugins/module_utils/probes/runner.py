@@ -1,4 +1,4 @@
-"""Runs probes side by side, each in a child process that can be abandoned.
+"""Runs probes side by side, in child processes that can be abandoned.
 
 A call into a sick driver or a dead mount may never return, and the process may not even die when killed.
 """
@@ -12,7 +12,7 @@ import selectors
 import signal
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn, Union
@@ -26,30 +26,49 @@ ARGUMENTS = {"root": {"type": "path", "default": "/"}, "deadline": {"type": "flo
 TITLE_PREFIX = "gpufleet-"
 
 
-def run_probes(probes: dict[str, Probe], root: Path, deadline: float) -> dict[str, Facts]:
-    """Each probe's facts, with its `status` and `detail`, within `deadline` seconds."""
+class _Job:
+    """One probe, and the child and pipe that it answers through."""
+
+    def __init__(self, name: str, probe: Probe, root: Path) -> None:
+        self.name, self.probe = name, probe
+        # The kernel keeps 15 characters of a process's name.
+        self.title = f"{TITLE_PREFIX}{zlib.crc32(os.fsencode(root / name)):08x}"[:15]
+        self.pid = self.pipe = -1
+        self.output = bytearray()
+
+
+def run_probes(probes: dict[str, Probe], root: Path, deadline: float, quick: Collection[str] = ()) -> dict[str, Facts]:
+    """Each probe's facts, with its `status` and `detail`, within `deadline` seconds.
+
+    Each gets a child of its own, except the `quick` ones, which cost less than a fork and take turns in one.
+    """
     until = time.monotonic() + deadline
     stuck = _stuck_probes(deadline)
-    results, children = {}, {}
-    for name, probe in probes.items():
-        # The kernel keeps 15 characters of a process's name.
-        title = f"{TITLE_PREFIX}{zlib.crc32(os.fsencode(root / name)):08x}"[:15]
-        if title in stuck:
-            results[name] = {"status": "hung", "detail": f"an earlier probe, pid {stuck[title]}, is still stuck"}
+    results, jobs = {}, []
+    for job in (_Job(name, probe, root) for name, probe in probes.items()):
+        if job.title in stuck:
+            detail = f"an earlier probe, pid {stuck[job.title]}, is still stuck"
+            results[job.name] = {"status": "hung", "detail": detail}
         else:
-            children[name] = _start(probe, title, deadline)
+            jobs.append(job)
 
-    output, late = _gather([pipe for _, pipe in children.values()], until)
-    for name, (pid, pipe) in children.items():
-        os.close(pipe)
+    for job in jobs:
+        if job.name not in quick:
+            _start_alone(job, deadline)
+    if sharing := [job for job in jobs if job.name in quick]:
+        _start_in_turn(sharing, deadline)
+
+    late = _gather(jobs, until)
+    for job in jobs:
+        os.close(job.pipe)
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(pid, signal.SIGKILL)
-        if pipe in late:
-            results[name] = {"status": "hung", "detail": f"no answer within {deadline:g} s"}
+            os.killpg(job.pid, signal.SIGKILL)
+        if job in late:
+            results[job.name] = {"status": "hung", "detail": f"no answer within {deadline:g} s"}
         else:
-            results[name] = {"status": "failed", "detail": "the probe crashed"}
-        for line in output[pipe].split(b"\n")[:-1]:
-            results[name].update(json.loads(line))
+            results[job.name] = {"status": "failed", "detail": "the probe crashed"}
+        for line in job.output.split(b"\n")[:-1]:
+            results[job.name].update(json.loads(line))
     return results
 
 
@@ -80,38 +99,68 @@ def _stuck_probes(deadline: float) -> dict[str, str]:
     return stuck
 
 
-def _start(probe: Probe, title: str, deadline: float) -> tuple[int, int]:
-    ours, theirs = os.pipe()
+def _start_alone(job: _Job, deadline: float) -> None:
+    os.close(_start([job], deadline))
+
+
+def _start_in_turn(jobs: list[_Job], deadline: float) -> None:
+    """If their child dies, or needs a tenth of the deadline, those that have not had their turn start alone."""
+    turns = _start(jobs, deadline)
+    _gather(jobs, time.monotonic() + deadline / 10)
+    unused = len(os.read(turns, len(jobs)))
+    os.close(turns)
+    for job in jobs[len(jobs) - unused :]:
+        os.close(job.pipe)
+        _start_alone(job, deadline)
+
+
+def _start(jobs: list[_Job], deadline: float) -> int:
+    """Returns a pipe with one byte for each job. The child takes a byte before each, so emptying it stops the rest."""
+    turns, filler = os.pipe()
+    os.write(filler, bytes(len(jobs)))
+    os.close(filler)
+    answers = {}
+    for job in jobs:
+        job.pipe, answers[job] = os.pipe()
     pid = os.fork()
     if pid == 0:
-        _serve(probe, title, theirs, deadline)
-    os.close(theirs)
+        _serve(answers, turns, deadline)
+    for job, answer in answers.items():
+        job.pid = pid
+        os.close(answer)
     with suppress(OSError):
         os.setpgid(pid, pid)
-    return pid, ours
+    return turns
 
 
-def _serve(probe: Probe, title: str, pipe: int, deadline: float) -> NoReturn:
+def _serve(answers: dict[_Job, int], turns: int, deadline: float) -> NoReturn:
     try:
-        os.setpgid(0, 0)
-        # If the module itself is killed, nobody else would end this child.
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(math.ceil(deadline) + 1)
-        # sshd keeps the connection open for as long as anything holds its streams.
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for stream in range(3):
-            os.dup2(nowhere, stream)
-        for descriptor in map(int, entries("/proc/self/fd")):
-            if descriptor > 2 and descriptor != pipe:
-                with suppress(OSError):
-                    os.close(descriptor)
-        with suppress(OSError):
-            Path("/proc/self/comm").write_text(title)
-        with os.fdopen(pipe, "w") as parent:
-            for part in _parts(probe):
-                print(json.dumps(part), file=parent, flush=True)
+        _detach({turns, *answers.values()}, deadline)
+        for job, answer in answers.items():
+            if not os.read(turns, 1):
+                break
+            with suppress(OSError):
+                Path("/proc/self/comm").write_text(job.title)
+            with os.fdopen(answer, "w") as parent:
+                for part in _parts(job.probe):
+                    print(json.dumps(part), file=parent, flush=True)
     finally:
         os._exit(0)
+
+
+def _detach(pipes: set[int], deadline: float) -> None:
+    os.setpgid(0, 0)
+    # If the module itself is killed, nobody else would end this child.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(math.ceil(deadline) + 1)
+    # sshd keeps the connection open for as long as anything holds its streams.
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nowhere, stream)
+    for descriptor in map(int, entries("/proc/self/fd")):
+        if descriptor > 2 and descriptor not in pipes:
+            with suppress(OSError):
+                os.close(descriptor)
 
 
 def _parts(probe: Probe) -> Iterator[Facts]:
@@ -128,16 +177,15 @@ def _parts(probe: Probe) -> Iterator[Facts]:
     yield ending
 
 
-def _gather(pipes: list[int], until: float) -> tuple[dict[int, bytearray], set[int]]:
-    """What each pipe gave, and those still open when time ran out."""
-    output = {pipe: bytearray() for pipe in pipes}
+def _gather(jobs: list[_Job], until: float) -> list[_Job]:
+    """Reads their output, and returns those that had not ended when time ran out."""
     with selectors.DefaultSelector() as selector:
-        for pipe in pipes:
-            selector.register(pipe, selectors.EVENT_READ)
+        for job in jobs:
+            selector.register(job.pipe, selectors.EVENT_READ, job)
         while selector.get_map() and (left := until - time.monotonic()) > 0:
             for key, _ in selector.select(left):
                 chunk = os.read(key.fd, 1 << 16)
-                output[key.fd] += chunk
+                key.data.output += chunk
                 if not chunk:
                     selector.unregister(key.fd)
-        return output, {key.fd for key in selector.get_map().values()}
+        return [key.data for key in selector.get_map().values()]

@@ -22,8 +22,7 @@ def survey(
     write: bool = True,
 ) -> Facts:
     identity = host.identity(root)
-    probes: dict[str, Probe] = {
-        "gpu": partial(gpu.collect, root, pynvml),
+    quick: dict[str, Probe] = {
         "kernel_log": partial(kernel_log.collect, root, cursor, deadline / 2),
         "pci": partial(pci.collect, root),
         "tenants": partial(tenants.collect, root),
@@ -33,8 +32,9 @@ def survey(
         "host": partial(host.collect, root),
         "site": partial(detectors.collect, root),
     }
+    probes: dict[str, Probe] = {"gpu": partial(gpu.collect, root, pynvml), **quick}
     if peers:
         probes["peers"] = partial(peer_probe.collect, list(peers), identity["hostname"].lower(), deadline)
     for folder in checkpoint_dirs:
         probes[f"checkpoint:{folder}"] = partial(storage.checkpoint, root, folder, write)
-    return {**identity, "probes": run_probes(probes, root, deadline)}
+    return {**identity, "probes": run_probes(probes, root, deadline, quick)}
