@@ -20,6 +20,8 @@ from ..store.store import Store
 
 Result = dict[str, Any]
 
+_HOST_LISTS = ("ansible_play_hosts", "ansible_play_hosts_all", "ansible_play_batch")
+
 
 class Stage(ActionBase):  # type: ignore[misc]
     OPTIONS: ClassVar[dict[str, Any]] = {}
@@ -78,7 +80,9 @@ class Stage(ActionBase):  # type: ignore[misc]
         manager = self._task.get_variable_manager()
         if (known := manager._inventory.get_host(host)) is None:
             raise InputError(f"{host} is not in this run's inventory.")
-        return self._read_policy(host, manager.get_vars(play=self._task.get_play(), host=known, task=self._task))
+        # Left to itself, Ansible would list the whole fleet again for each host.
+        variables = manager.get_vars(self._task.get_play(), known, self._task, _hosts=[host], _hosts_all=[host])
+        return self._read_policy(host, variables | {name: self.variables[name] for name in _HOST_LISTS})
 
     def begin(self, hosts: Iterable[str]) -> Pass:
         given = self.policy.in_force()
