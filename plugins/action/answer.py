@@ -1,8 +1,8 @@
 from typing import Any, ClassVar
 
 from ..plugin_utils.core.actions import Action
-from ..plugin_utils.people import current_person, give_order
 from ..plugin_utils.stages.base import FleetStage, Result
+from ..plugin_utils.stages.ordering import order_from_play
 
 
 class ActionModule(FleetStage):
@@ -17,12 +17,10 @@ class ActionModule(FleetStage):
 
     def perform(self) -> Result:
         host, action, answer, note, force = (self.options[name] for name in self.OPTIONS)
-        person = current_person(str(self.variables.get("awx_user_name", "")))
-        events = give_order(
-            self.store,
-            person,
+        events = order_from_play(
+            self,
             lambda orders: orders.answer(
-                str(host), Action(action) if action else None, answer == "approve", str(note), force
+                str(host).strip(), Action(action) if action else None, answer == "approve", str(note), force
             ),
         )
         return {"changed": True, "msg": " ".join(event.summary for event in events)}
