@@ -3,9 +3,11 @@ from dataclasses import replace
 
 from ..plugin_utils.core.errors import SchedulerError
 from ..plugin_utils.core.evidence import Evidence
+from ..plugin_utils.core.records import HostRecord
 from ..plugin_utils.core.steps import Move, Report, Step, Task, Verb
 from ..plugin_utils.passes import Pass
 from ..plugin_utils.stages.base import FleetStage, Result, nothing_due
+from ..plugin_utils.stages.peers import within_inventory
 
 # One move can make the next possible, such as an eviction after the last long job has gone.
 _ROUNDS = 4
@@ -18,9 +20,17 @@ class ActionModule(FleetStage):
             this_pass = self.begin(due)
             # One host at a time: what leaves one changes what may leave the next.
             changed = sum(_evacuate(this_pass, host) for host in due) > 0
-        checks = self.due(Task.VERIFY_CHECKPOINT)
-        peers = {host: sorted({m.peer for step in checks[host].steps for m in step.moves if m.peer}) for host in checks}
+        peers = {host: self._peers(record) for host, record in self.due(Task.VERIFY_CHECKPOINT).items()}
         return {"peers": peers, **({"changed": changed} if due or peers else nothing_due(Task.EVACUATE))}
+
+    def _peers(self, record: HostRecord) -> list[str]:
+        planned = [move for step in record.steps for move in step.moves if move.verb is Verb.VERIFY]
+        checks = within_inventory(self, record, planned)
+        if unread := [move for move in checks if not move.peer]:
+            cause = "no healthy host in this run's inventory can check its checkpoint"
+            reports = [Report(Task.VERIFY_CHECKPOINT, time.time(), cause, move=move) for move in unread]
+            self.begin([record.name]).decide({record.name: Evidence(reports=reports)})
+        return sorted({move.peer for move in checks if move.peer})
 
 
 def _evacuate(this_pass: Pass, host: str) -> bool:

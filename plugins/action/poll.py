@@ -21,10 +21,10 @@ class ActionModule(GatedStage):
         attempt = claim.record.attempts[-1]
         folder = site_folder(self, attempt.action)
         if folder and attempt.done_at is None:
-            return site_call(folder / "poll.yml", self.TASK, claim)
+            return site_call(self, folder / "poll.yml", claim)
         self._connection.reset()
         collection = self.look_again()
-        if attempt.sent and key_has_changed(collection.error):
+        if key_has_changed(collection.error):
             accept_new_key(self._connection)
             self.tell(Report(self.TASK, claim.at, finished=False, note="Accepted its new SSH host key."))
             collection = self.look_again()

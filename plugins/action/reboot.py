@@ -10,9 +10,16 @@ class ActionModule(RestartStage):
     TASK = Task.REBOOT
 
     def act(self, claim: Claim) -> Result:
-        boot_id, command = claim.record.attempts[-1].boot_id, list(self.policy.reboot_command)
+        attempt = claim.record.attempts[-1]
         try:
-            sent = self.module("reboot", _DEADLINE, root=self.policy.host_root, boot_id=boot_id, command=command)
+            sent = self.module(
+                "reboot",
+                _DEADLINE,
+                root=self.policy.host_root,
+                boot_id=attempt.boot_id,
+                attempt=int(attempt.started_at),
+                command=list(self.policy.reboot_command),
+            )
         except NoAnswerError:
             sent = {"failed": True}
         if sent.get("failed") and not sent.get("refused"):

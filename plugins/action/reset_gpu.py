@@ -3,16 +3,21 @@ from ..plugin_utils.stages.base import Result
 from ..plugin_utils.stages.host import Claim, NoAnswerError
 from ..plugin_utils.stages.repair import RepairStage
 
+_LONGEST_RESET = 300
+_RESTARTING_SERVICES = 90
+
 
 class ActionModule(RepairStage):
     TASK = Task.RESET_GPU
 
     def act(self, claim: Claim) -> Result:
         policy = self.policy
+        deadline = min(_LONGEST_RESET, policy.reboot_timeout)
         try:
             reset = self.module(
                 "reset_gpu",
-                policy.reboot_timeout,
+                deadline + _RESTARTING_SERVICES,
+                deadline=deadline,
                 root=policy.host_root,
                 uuids=list(claim.step.devices),
                 boot_id=claim.record.boot_id,

@@ -3,6 +3,7 @@ from typing import Any, ClassVar
 from ..plugin_utils.core.steps import Move, Report, Task
 from ..plugin_utils.stages.base import Result
 from ..plugin_utils.stages.host import Claim, GatedStage, NoAnswerError
+from ..plugin_utils.stages.peers import within_inventory
 
 
 class ActionModule(GatedStage):
@@ -11,7 +12,8 @@ class ActionModule(GatedStage):
 
     def act(self, claim: Claim) -> Result:
         # Only the peer that the plan names counts: the faulty host can read what nobody else can.
-        reports = [self._verify(claim, move) for move in claim.step.moves if move.peer == self._task.delegate_to]
+        moves = within_inventory(self, claim.record, claim.step.moves)
+        reports = [self._verify(claim, move) for move in moves if move.peer == self._task.delegate_to]
         self.tell(*reports)
         return {"verified": bool(reports) and all(report.finished and not report.error for report in reports)}
 

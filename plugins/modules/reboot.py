@@ -36,11 +36,13 @@ def main() -> None:
         argument_spec={
             "root": {"type": "path", "required": True},
             "boot_id": {"type": "str", "required": True},
+            "attempt": {"type": "int", "required": True},
             "command": {"type": "list", "elements": "str", "required": True},
         }
     )
     root, boot_id, command = (module.params[name] for name in ("root", "boot_id", "command"))
-    sent = Path(root, "run", f"gpufleet-reboot-{boot_id}")
+    # Each attempt runs the command once. A later one may find the same boot, if the first had no effect.
+    sent = Path(root, "run", f"gpufleet-reboot-{boot_id}-{module.params['attempt']}")
     try:
         sent.touch(exist_ok=False)
     except FileExistsError:

@@ -128,7 +128,7 @@ def test_a_group_leaves_together(cluster, kubernetes, group, labels):
     cluster.run_pod("other", node="c", labels=labels("y"), owner="Trainer")
     cluster.kubelets.stopping = False
     work = blocked(kubernetes, "a")
-    assert (work.kind, work.group, work.group_gpus) == ("distributed", group, (6,))
+    assert (work.kind, work.group, work.group_gpus) == ("distributed", group, 6)
     assert kubernetes.survey(["a", "b"])["a"].work == (work,)
     kubernetes.evict("a", work)
     assert leaving(cluster) == ["rank-0", "rank-1", "rank-2"]

@@ -233,7 +233,7 @@ def test_a_completing_job_is_still_work(slurm, scheduler):
 def test_a_multi_node_job_moves_as_a_group(slurm, scheduler):
     job = slurm.submit("--nodes=2", "--gpus-per-node=4", on="node-[1-2]")
     (work,) = view(scheduler).work
-    assert (work.kind, work.gpus, work.group, work.group_gpus) == ("distributed", 4, f"job {job}", (4,))
+    assert (work.kind, work.gpus, work.group, work.group_gpus) == ("distributed", 4, f"job {job}", 4)
 
     scheduler.block({"node-1": "Xid 79"})
     scheduler.evict("node-1", work)
@@ -245,7 +245,7 @@ def test_a_heterogeneous_job_moves_through_its_leader(slurm, scheduler):
     job = slurm.submit(OPTED_IN, "--nodelist=node-2", "--gres=gpu:1", ":", "--nodelist=node-1", "--gres=gpu:3")
     (work,) = view(scheduler).work
     assert (work.name, work.checkpoint) == (f"job {job}+1 (wrap)", "/mnt/run")
-    assert (work.gpus, work.group, work.group_gpus) == (3, f"job {job}", (1,))
+    assert (work.gpus, work.group, work.group_gpus) == (3, f"job {job}", 1)
 
     scheduler.request_checkpoint("node-1", work, "token-1")
     assert slurm.job(f"{job}+0", "admin_comment") == "gpufleet-checkpoint=token-1"

@@ -6,7 +6,7 @@ from .actions import Action
 from .case import Case
 from .ladder import rung_after
 from .values import show_duration
-from .work import WorkClass, Workload
+from .work import WorkClass, Workload, work_key
 
 _WHAT = {
     Action.QUARANTINE: "Close {host} to new work. Running work carries on.",
@@ -20,11 +20,6 @@ _WHAT = {
     Action.RESTORE: "Return {host} to service.",
 }
 _FORCE = " This overrides disruption budgets, and deletes work that does not stop."
-
-
-def work_key(workload: Workload) -> str:
-    """A requeued Slurm job keeps its id, but its next run is other work."""
-    return f"{workload.id}@{workload.started_at}"
 
 
 def describe_work(workload: Workload, now: float) -> str:
@@ -57,7 +52,10 @@ def _why(case: Case, action: Action) -> str:
     if action is not Action.RESTORE or validation is None:
         return " ".join(dict.fromkeys(fault.summary for fault in case.record.live_faults))
     causes = ", ".join(dict.fromkeys(fault.label for fault in case.incident.causes.values())) or "work by hand"
-    tests = ", ".join(dict.fromkeys(result.test for result in validation.results))
+    tests = (
+        ", ".join(dict.fromkeys(result.test for results in validation.results.values() for result in results))
+        or "its checks"
+    )
     return f"After {causes}, it passed {tests}, and stayed clear while it was watched."
 
 

@@ -1,7 +1,8 @@
 """How each class of work leaves a host without loss, one move at a time."""
 
+from .capacity import Room
 from .case import Case
-from .records import Departure
+from .records import Departure, HostRecord
 from .steps import Move, Verb
 from .values import show_duration
 from .work import WorkClass, Workload
@@ -13,17 +14,23 @@ def can_move(workload: Workload) -> bool:
     return workload.kind in (WorkClass.STATELESS, WorkClass.INFERENCE) and not workload.local_data
 
 
+def comes_back(case: Case, workload: Workload, departure: Departure) -> bool:
+    """It landed in spite of the block, so each eviction would only bring its successor."""
+    blocked_at = case.incident.blocked_at or case.now
+    return workload.kind is WorkClass.STATELESS and bool(workload.bypass) and departure.since > blocked_at
+
+
 def next_move(case: Case, workload: Workload, departure: Departure) -> Move | None:
     """The next move that loses nothing. Without one, `departure.obstacle` says why."""
     if workload.kind is WorkClass.STATELESS or (workload.kind is WorkClass.INFERENCE and workload.replaced):
         return Move(Verb.EVICT, workload)
-    if workload.checkpoint and not _approved(case, workload.checkpoint):
-        departure.obstacle = f"its checkpoint folder {workload.checkpoint} is not under gpufleet_checkpoint_dirs"
-        return None
     awaits_replacement = workload.kind is WorkClass.INFERENCE and departure.asked_at is not None
-    if not awaits_replacement and not case.fleet.room.take(case.record, workload):
-        departure.obstacle = f"no healthy {case.record.model} host in its zone has {workload.gpus:g} GPUs free"
+    if not awaits_replacement and (obstacle := _nowhere_to_go(case, workload)):
+        departure.obstacle, departure.asked_at, departure.token = obstacle, None, ""
         return None
+    if departure.asked_at is None:
+        # The way has opened, so it gets its full time to leave without loss, however long it has waited.
+        departure.obstacle, departure.refused = "", False
     expired = departure.asked_at is not None and case.now >= departure.asked_at + case.policy.checkpoint_timeout
     if expired and not departure.obstacle:
         awaited = "ready replacement" if awaits_replacement else "new, readable checkpoint"
@@ -31,6 +38,14 @@ def next_move(case: Case, workload: Workload, departure: Departure) -> Move | No
     if workload.kind is WorkClass.INFERENCE:
         return Move(Verb.REPLACE, workload)
     return _checkpoint_move(case, workload, departure, expired)
+
+
+def _nowhere_to_go(case: Case, workload: Workload) -> str:
+    if workload.checkpoint and not _approved(case, workload.checkpoint):
+        return f"its checkpoint folder {workload.checkpoint} is not under gpufleet_checkpoint_dirs"
+    if not case.fleet.room.take(case.record, workload):
+        return f"no healthy {case.record.model} host in its zone has {workload.gpus:g} GPUs free"
+    return ""
 
 
 def _checkpoint_move(case: Case, workload: Workload, departure: Departure, expired: bool) -> Move | None:
@@ -41,11 +56,16 @@ def _checkpoint_move(case: Case, workload: Workload, departure: Departure, expir
         return Move(Verb.CHECKPOINT, workload, departure.token)
     if departure.verified_at is not None:
         return Move(Verb.EVICT, workload)
-    peers = [host for host in case.fleet.room.destinations(case.record, workload) if host.reached_at]
-    if not peers:
+    if not (peers := readers(case.fleet.room, case.record, workload)):
         departure.obstacle = "no other healthy host can check its checkpoint"
         return None
-    return Move(Verb.VERIFY, workload, departure.token, min(peers, key=lambda host: host.used_gpus).name)
+    return Move(Verb.VERIFY, workload, departure.token, peers[0])
+
+
+def readers(room: Room, source: HostRecord, workload: Workload) -> list[str]:
+    """The hosts whose reading of a checkpoint counts, the least busy first."""
+    reached = (host for host in room.destinations(source, workload) if host.reached_at)
+    return [host.name for host in sorted(reached, key=lambda host: (host.used_gpus, host.name))]
 
 
 def _approved(case: Case, folder: str) -> bool:

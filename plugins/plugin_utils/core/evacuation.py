@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 
 from . import limits
 from .actions import Action
-from .briefing import work_key
 from .case import Case
-from .departures import can_move, next_move
+from .departures import can_move, comes_back, next_move
 from .interrupts import interrupts
 from .ladder import is_lost
 from .moves import plan_moves
 from .records import Departure
 from .steps import Move, Verb
 from .values import FOREVER, MINUTE, show_duration
-from .work import WorkClass, Workload
+from .work import WorkClass, Workload, work_key
 
 # How long work gets to stop once told to, before it counts as stuck.
 GRACE = 10 * MINUTE
@@ -59,8 +58,9 @@ def evacuate(case: Case, repair: Action | None) -> bool:
     if in_the_way and not limits.not_paused(case):
         return False
     this = _Round()
-    incident.draining = any(can_move(workload) and workload.gpus for workload in in_the_way)
-    if incident.draining and case.policy.low_priority_queues:
+    moving = [w for w in in_the_way if can_move(w) and (w.gpus or w.kind is not WorkClass.STATELESS)]
+    incident.draining = bool(moving)
+    if case.policy.low_priority_queues and any(workload.gpus for workload in moving):
         this.moves.append(Move(Verb.PAUSE_ADMISSIONS))
     # What is cheap to move goes last, so that it keeps its place while a long job runs out.
     for workload in [w for w in in_the_way if w.kind is not WorkClass.STATELESS] or in_the_way:
@@ -73,14 +73,17 @@ def _in_the_way(case: Case, workload: Workload, repair: Action | None) -> bool:
     departure = case.incident.departures[work_key(workload)]
     if workload.kind is WorkClass.PROCESS:
         # A process stuck in the driver outlives any signal. The reboot ends it.
-        told = departure.told_to_stop_at
-        return not (
-            _granted(case, departure) and (is_lost(case) or (told is not None and case.now >= told + PROCESS_GRACE))
-        )
-    if workload.leaving and (is_lost(case) or (departure.forced and departure.told_to_stop_at is not None)):
+        return not (_granted(case, departure) and (is_lost(case) or _outstayed(case, departure, PROCESS_GRACE)))
+    if workload.leaving and (is_lost(case) or (departure.forced and _outstayed(case, departure, GRACE))):
+        return False
+    if comes_back(case, workload, departure) and _granted(case, departure) and departure.forced:
         return False
     holds_gpu = workload.gpus > 0 or any(tenant.workload == workload.id for tenant in case.memory.tenants or ())
     return holds_gpu or case.policy.scheduler != "kubernetes" or repair not in (None, Action.RESET_GPU)
+
+
+def _outstayed(case: Case, departure: Departure, grace: float) -> bool:
+    return departure.told_to_stop_at is not None and case.now >= departure.told_to_stop_at + grace
 
 
 def _granted(case: Case, departure: Departure) -> bool:
@@ -90,7 +93,6 @@ def _granted(case: Case, departure: Departure) -> bool:
 def _see_off(case: Case, workload: Workload, this: _Round, interruptible: bool) -> None:
     departure = case.incident.departures[work_key(workload)]
     deadline = departure.since + case.policy.wait_for_idle
-    move = None
     if workload.leaving:
         departure.told_to_stop_at = departure.told_to_stop_at or case.now
         deadline = max(departure.told_to_stop_at + GRACE, departure.interrupted_at or deadline)
@@ -99,10 +101,7 @@ def _see_off(case: Case, workload: Workload, this: _Round, interruptible: bool) 
     if _granted(case, departure) and (departure.forced or not departure.refused):
         _keep_stopping(case, workload, departure, this)
         return
-    if can_move(workload) and not workload.leaving:
-        move = next_move(case, workload, departure)
-    elif not departure.notified and not workload.leaving and workload.kind is not WorkClass.PROCESS:
-        this.moves.append(Move(Verb.NOTIFY, workload, _notice(case)))
+    move = None if workload.leaving else _urge(case, workload, departure, this)
     # One replica of a service at a time: the surplus that frees one may be all there is.
     if move and not (move.verb is Verb.EVICT and workload.kind is WorkClass.INFERENCE and _evicts_replica(this)):
         this.moves.append(move)
@@ -113,6 +112,21 @@ def _see_off(case: Case, workload: Workload, this: _Round, interruptible: bool) 
     if interruptible and (urgent or (case.now >= deadline and not on_its_way)):
         this.overdue[workload.owner].append(workload)
     _hold_for(case, workload, departure, deadline, on_its_way)
+
+
+def _urge(case: Case, workload: Workload, departure: Departure, this: _Round) -> Move | None:
+    """Return the move that takes it a step further. Work that cannot move is only told."""
+    if comes_back(case, workload, departure):
+        departure.obstacle = f"{workload.bypass}, so it lands here again. Force repairs the host under it"
+        departure.refused = True
+    elif _granted(case, departure):
+        # A budget that refused may have room by now, and then no force is needed.
+        return Move(Verb.INTERRUPT, workload)
+    elif can_move(workload):
+        return next_move(case, workload, departure)
+    if not departure.notified and workload.kind is not WorkClass.PROCESS:
+        this.moves.append(Move(Verb.NOTIFY, workload, _notice(case)))
+    return None
 
 
 def _evicts_replica(this: _Round) -> bool:
@@ -134,7 +148,8 @@ def _hold_for(case: Case, workload: Workload, departure: Departure, deadline: fl
 
 def _keep_stopping(case: Case, workload: Workload, departure: Departure, this: _Round) -> None:
     told = departure.told_to_stop_at
-    if told is None:
+    # Only force that is repeated after the work's own grace period removes it.
+    if told is None or (departure.forced and workload.leaving):
         this.moves.append(Move(Verb.FORCE if departure.forced else Verb.INTERRUPT, workload))
     grace = PROCESS_GRACE if workload.kind is WorkClass.PROCESS else GRACE
     until = told + grace if told is not None and case.now < told + grace else None

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from . import limits
 from .actions import Action
-from .briefing import describe_work, work_key
+from .briefing import describe_work
 from .case import Case
 from .permission import Permit, Question, permit, withdraw
 from .values import HOUR
-from .work import WorkClass, Workload
+from .work import WorkClass, Workload, work_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Interrupt:
             self.permit.by,
             f"{'Force out' if self.force else 'Interrupt'} {'; '.join(describe_work(w, case.now) for w in self.work)}.",
             jobs=[workload.name for workload in lost],
-            lost_gpu_hours=sum(_gpu_hours_at_stake(case, workload) for workload in lost),
+            lost_gpu_hours=_gpu_hours_at_stake(case, lost),
             given_up=[workload.local_data for workload in self.work if workload.local_data],
             force=self.force,
         )
@@ -65,7 +65,13 @@ def _objection(case: Case, work: list[Workload], force: bool) -> str:
     return ""
 
 
-def _gpu_hours_at_stake(case: Case, workload: Workload) -> float:
-    """Since its last verified checkpoint, or else since its start, on all its nodes."""
-    saved = case.incident.departures[work_key(workload)].verified_at or workload.started_at
-    return 0 if saved is None else max(0, case.now - saved) / HOUR * (workload.gpus + sum(workload.group_gpus))
+def _gpu_hours_at_stake(case: Case, work: list[Workload]) -> float:
+    """Since each one's last verified checkpoint, or else since its start, on all its nodes."""
+
+    def hours(workload: Workload) -> float:
+        saved = case.incident.departures[work_key(workload)].verified_at or workload.started_at
+        return 0 if saved is None else max(0, case.now - saved) / HOUR
+
+    # Several ranks of one group may share this host, and its other nodes count once.
+    elsewhere = {workload.group or workload.id: hours(workload) * workload.group_gpus for workload in work}
+    return sum(hours(workload) * workload.gpus for workload in work) + sum(elsewhere.values())

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from .briefing import work_key
 from .case import Case
+from .departures import comes_back
 from .interrupts import Interrupt
 from .records import Departure
 from .states import State
 from .steps import Move, Report, Task, Verb
-from .work import WorkClass
+from .work import WorkClass, Workload, work_key
 
 _REMOVES = (Verb.EVICT, Verb.INTERRUPT, Verb.FORCE)
 _DONE = {
@@ -24,7 +24,7 @@ _DONE = {
 
 
 def plan_moves(case: Case, moves: Sequence[Move], interrupts: Sequence[Interrupt] = ()) -> None:
-    stops = [Move(Verb.FORCE if one.force else Verb.INTERRUPT, work) for one in interrupts for work in one.work]
+    stops = [_stop(case, workload, one.force) for one in interrupts for workload in one.work]
     stopped = [move.workload for move in stops]
     by_task: dict[Task, list[Move]] = defaultdict(list)
     for move in [*(move for move in moves if move.workload not in stopped), *stops]:
@@ -35,9 +35,18 @@ def plan_moves(case: Case, moves: Sequence[Move], interrupts: Sequence[Interrupt
         case.do(task, f"Evacuation: {reason}.", partial(_begin, case, due, granted), moves=tuple(due))
 
 
+def _stop(case: Case, workload: Workload, force: bool) -> Move:
+    if comes_back(case, workload, case.incident.departures[work_key(workload)]):
+        return Move(Verb.NOTIFY, workload, f"{case.record.name} is about to be repaired under this work.")
+    return Move(Verb.FORCE if force else Verb.INTERRUPT, workload)
+
+
 def tidy(case: Case) -> None:
     """Once no work is being moved, undo what moving it changed elsewhere."""
     incident = case.incident
+    if incident.conflict:
+        # A cancelled drain leaves no checkpoint, deadline or leave to interrupt for the next one.
+        incident.departures = {}
     incident.draining &= case.record.state is State.EVACUATING and not incident.conflict
     if incident.draining or any(step.task is Task.EVACUATE for step in case.record.steps):
         return
@@ -101,7 +110,10 @@ def _departed(case: Case, move: Move, name: str, departure: Departure, report: R
     elif move.verb is Verb.CHECKPOINT:
         departure.checkpoint_asked = True
     elif move.verb is Verb.VERIFY:
-        departure.verified_at, departure.obstacle = case.now, ""
+        # A new checkpoint does not end a budget's refusal, nor void the request about it.
+        departure.verified_at, departure.obstacle = case.now, departure.obstacle if departure.refused else ""
+    elif move.verb is Verb.FORCE and departure.told_to_stop_at is not None and move.workload and move.workload.leaving:
+        return
     elif move.verb in _REMOVES:
         departure.told_to_stop_at, departure.obstacle, departure.refused = case.now, "", False
     if not report.error and move.verb in _DONE:

@@ -102,8 +102,8 @@ def _begin(case: Case, repair: Action, authority: Permit, why: str) -> None:
     logs = incident.logs if incident.logs_at is not None else "none, as the host does not answer"
     case.log_action(repair, authority.by, f"{repair} for {why}.", logs=logs, emergency=bool(limits.emergency(case)))
     incident.emergency = incident.logs_at = None
-    # A reinstalled host may register as a new, open node. That is no person's doing.
-    incident.owns_block &= repair not in ERASES_DATA
+    # A reinstalled or replaced host may register as a new, open node. That is no person's doing.
+    incident.owns_block &= repair not in (*ERASES_DATA, Action.SERVICE)
     case.move(State.UNDER_REPAIR, f"{repair} was allowed by {authority.by}.")
 
 
@@ -113,6 +113,9 @@ def when_under_repair(case: Case) -> None:
         _failed(case, attempt)
     elif _came_back(case, attempt):
         _finished(case, attempt)
+    elif attempt.deadline is None and attempt.done_at is not None:
+        why = case.record.unknown.get(REACH, "no sweep has asked it yet")
+        case.hold("no_answer", f"It was serviced, and has not answered since: {why}", waits_for="platform")
     elif attempt.deadline is None:
         case.hold("service", "Waits for the work on its hardware, then `gpufleet serviced`.", waits_for="hardware")
     elif case.now >= attempt.deadline:
@@ -175,7 +178,7 @@ def fail(case: Case, reason: str, is_fault: bool) -> None:
         case.record.faults[UNCURED] = Fault(
             UNCURED, reason, "validation", Severity.CRITICAL, Scope.HOST, *times, action, event=True, confirmed=True
         )
-    case.log("failure", reason)
+    case.log("failure", reason, repair=True)
     case.incident.validation = None
     withdraw(case, lambda request: request.action is Action.RESTORE, "it failed since")
     if case.record.state is not State.AWAITING_APPROVAL:

@@ -33,8 +33,8 @@ class Workload:
     """The folder where it writes a checkpoint when asked. Empty if it takes no such request."""
     group: str = ""
     """The job whose ranks must move together, if any."""
-    group_gpus: tuple[float, ...] = ()
-    """The GPUs that the group takes on each of its other nodes."""
+    group_gpus: float = 0
+    """The GPUs that the group takes on all its other nodes."""
     local_data: str = ""
     """What it keeps on the node and would lose, in words."""
     bypass: str = ""
@@ -45,6 +45,11 @@ class Workload:
     """It was told to stop and has not yet gone."""
     note: str = ""
     """What its owner should know, such as a misspelt class, in words."""
+
+
+def work_key(workload: Workload) -> str:
+    """A requeued Slurm job keeps its id, but its next run is other work."""
+    return f"{workload.id}@{workload.started_at}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,7 +44,7 @@ class _Work(_Strict):
     restart_time: Amount | None = None
     checkpoint: str = ""
     group: str = ""
-    group_gpus: tuple[Amount, ...] = ()
+    group_gpus: Amount = 0
     local_data: str = ""
     bypass: str = ""
     replaced: bool = False

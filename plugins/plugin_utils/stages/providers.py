@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..core.errors import InputError, ProviderError
-from ..core.records import HostRecord
+from ..core.records import HostRecord, Memory
 from ..core.steps import Task
 from .base import Result
 from .host import Claim, GatedStage
@@ -20,10 +20,16 @@ def site_folder(stage: GatedStage, action: str) -> Path | None:
     return folder
 
 
-def site_call(tasks: Path, task: Task, claim: Claim) -> Result:
+def machine_of(stage: GatedStage) -> dict[str, str]:
+    """The DMI serial and UUID that the host last reported."""
+    memory = stage.store.memories([stage.host]).get(stage.host) or Memory()
+    return {key: memory.identity.get(key, "") for key in ("serial", "uuid")}
+
+
+def site_call(stage: GatedStage, tasks: Path, claim: Claim) -> Result:
     """The role learns which file to run only from here, so skipping the gate runs none."""
-    handle = claim.record.attempts[-1].handle
-    return {"site": {"tasks": str(tasks), "task": str(task), "claimed_at": claim.at, "handle": handle}}
+    call = {"tasks": str(tasks), "task": str(stage.TASK), "claimed_at": claim.at}
+    return {"site": {**call, "handle": claim.record.attempts[-1].handle, "machine": machine_of(stage)}}
 
 
 class OutsideStage(RepairStage):
@@ -34,16 +40,15 @@ class OutsideStage(RepairStage):
             from ..providers.redfish import Bmc  # Slow to import, and rarely needed.
 
             self.refusal = ""
-            identity = self.store.memories([self.host])[self.host].identity if record.reached_at else {}
             try:
                 self.bmc = Bmc(self.policy)
-                self.bmc.identify(identity.get("serial", ""), identity.get("uuid", ""))
+                self.bmc.identify(**machine_of(self))
             except ProviderError as error:
                 self.refusal = str(error)
 
     def act(self, claim: Claim) -> Result:
         if self.folder:
-            return {"changed": True, "msg": claim.step.reason, **site_call(self.folder / "start.yml", self.TASK, claim)}
+            return {"changed": True, "msg": claim.step.reason, **site_call(self, self.folder / "start.yml", claim)}
         try:
             if not self.refusal:
                 (self.bmc.power_cycle if self.TASK is Task.POWER_CYCLE else self.bmc.reprovision)()

@@ -21,8 +21,7 @@ class Survey:
         self._resources = GpuResources(policy.gpu_resources)
         self._snapshot = Snapshot(api, self._resources, whole=len(names) > 1)
         self._node_gpus: dict[str, NodeGpus] = {}
-        self._taken_by_group: dict[str, dict[str, float]] = {}
-        self._elsewhere: dict[tuple[str, float | None], tuple[float, ...]] = {}
+        self._taken_by_group: dict[str, tuple[float, dict[str, float]]] = {}
 
     def views(self) -> dict[str, NodeView]:
         at = time.time()
@@ -86,20 +85,15 @@ class Survey:
             return replace(workload, kind=WorkClass.UNKNOWN, checkpoint="", note=f"It is not moved: {no_restart}.")
         return workload
 
-    def _group_gpus(self, pod: Pod, group: str, ranks: list[Pod]) -> tuple[float, ...]:
-        if not group:
-            return ()
+    def _group_gpus(self, pod: Pod, group: str, ranks: list[Pod]) -> float:
         if group not in self._taken_by_group:
-            taken = self._taken_by_group[group] = defaultdict(float)
+            taken: dict[str, float] = defaultdict(float)
             for rank in ranks:
                 if rank.node:
                     taken[rank.node] += self._gpus(rank, pod.node)
-        # Nodes with equal shares see the same others. Sharing that tuple keeps a job of 2,000 nodes cheap.
-        key = group, self._taken_by_group[group].get(pod.node)
-        if key not in self._elsewhere:
-            others = (gpus for node, gpus in self._taken_by_group[group].items() if node != pod.node)
-            self._elsewhere[key] = tuple(sorted(others, reverse=True))
-        return self._elsewhere[key]
+            self._taken_by_group[group] = sum(taken.values()), taken
+        total, taken = self._taken_by_group[group]
+        return total - taken[pod.node]
 
     def _gpus(self, pod: Pod, like_node: str) -> float:
         """A pod's physical GPUs. On a node that this survey did not read, they are divided as on `like_node`."""

@@ -60,6 +60,7 @@ class Queue:
     def __init__(self, jobs: Iterable[Job]) -> None:
         self.on_node: dict[str, list[Job]] = defaultdict(list)
         self._components: dict[str, list[Job]] = defaultdict(list)
+        self._spreads: dict[str, tuple[float, dict[str, float]]] = {}
         for job in jobs:
             self._components[job.leader].append(job)
             for node in job.nodes:
@@ -74,12 +75,8 @@ class Queue:
 
     def _workload(self, job: Job, node: str, nodes: Mapping[str, Node]) -> Workload:
         leader, parts = self.leader_of(job), self._components[job.leader]
-        elsewhere: dict[str, float] = defaultdict(float)
-        for part in parts:
-            for name in part.nodes:
-                if name != node:
-                    elsewhere[name] += self._gpus(part, nodes.get(name))
-        grouped = bool(elsewhere) or len(parts) > 1
+        total, taken = self._spread(job.leader, nodes)
+        grouped = len(taken) > 1 or len(parts) > 1
         declared = from_comment(leader.comment)
         kind, checkpoint, note = _classify(leader, declared, grouped)
         return Workload(
@@ -93,10 +90,20 @@ class Queue:
             restart_time=declared.restart_time,
             checkpoint=checkpoint,
             group=f"job {job.leader}" if grouped else "",
-            group_gpus=tuple(elsewhere.values()),
+            group_gpus=total - taken[node],
             leaving=job.completing,
             note=note,
         )
+
+    def _spread(self, leader: str, nodes: Mapping[str, Node]) -> tuple[float, dict[str, float]]:
+        """A job's GPUs in all, and on each node. Each of its nodes asks, so it is worked out once."""
+        if leader not in self._spreads:
+            taken: dict[str, float] = defaultdict(float)
+            for part in self._components[leader]:
+                for name in part.nodes:
+                    taken[name] += self._gpus(part, nodes.get(name))
+            self._spreads[leader] = sum(taken.values()), taken
+        return self._spreads[leader]
 
     def _gpus(self, job: Job, node: Node | None) -> float:
         if node is None:
