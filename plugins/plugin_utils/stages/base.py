@@ -1,5 +1,6 @@
 """An action plugin that is one stage of a pass."""
 
+import gc
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +33,8 @@ class Stage(ActionBase):  # type: ignore[misc]
         raise NotImplementedError
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+        # This is a fork of Ansible. Collecting what it inherited would copy all of that memory, and free none.
+        gc.freeze()
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
         self.host = str(self.variables["inventory_hostname"])
