@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -207,6 +207,12 @@ def _make_key(path):
 @pytest.fixture
 def ssh_hosts():
     """`ssh_hosts(2)` starts node-1 and node-2, and a later call goes on from node-3. Options go to `StandinHost`."""
+    with ssh_lab() as start:
+        yield start
+
+
+@contextmanager
+def ssh_lab():
     with lab_folder("ssh") as folder, ExitStack() as stack:
         _make_key(folder / "id")
         (folder / "connect.py").write_text(CONNECT)
