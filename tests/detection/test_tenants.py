@@ -17,22 +17,24 @@ input()
 
 def test_real_processes_are_found_and_our_own_probes_are_not(tmp_path):
     (tmp_path / "dev").mkdir()
-    (tmp_path / "proc").mkdir()
+    (tmp_path / "proc/1/fd").mkdir(parents=True)
     for device in ("nvidia3", "nvidia3.log"):
         (tmp_path / "dev" / device).touch()
     holders = [("a) b", "nvidia3"), ("gpufleet-0a1b2c", "nvidia3"), ("tail", "nvidia3.log")]
     processes = []
-    for pid, (name, device) in enumerate(holders, start=1):
+    for name, device in holders:
         command = [sys.executable, "-c", HOLD, name, tmp_path / "dev" / device]
         processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         processes[-1].stdout.readline()
-        (tmp_path / f"proc/{pid}").symlink_to(f"/proc/{processes[-1].pid}")
+        (tmp_path / f"proc/{processes[-1].pid}").symlink_to(f"/proc/{processes[-1].pid}")
     try:
-        (tenant,) = collect(tmp_path)["processes"]
+        facts = collect(tmp_path)
     finally:
         for process in processes:
             process.communicate(b"\n")
-    assert (tenant["pid"], tenant["name"], tenant["minors"]) == (1, "a) b", [3])
+    (tenant,) = facts["processes"]
+    assert facts["ours"] == [processes[1].pid]
+    assert (tenant["pid"], tenant["name"], tenant["minors"]) == (processes[0].pid, "a) b", [3])
     assert tenant["started"] > 0
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .files import Facts, read, start_ticks
-from .runner import is_probe
+from .lineage import is_ours
 
 _DEVICE = re.compile(r"/dev/nvidia(?:(\d+)|ctl|-[\w/-]+)(?: \(deleted\))?$")
 # The cgroupfs driver writes a pod's UID with dashes, and the systemd driver with underscores.
@@ -18,27 +18,30 @@ _SLURM_JOB = re.compile(r"/job_(\d+)")
 
 
 def collect(root: Path) -> Facts:
+    """`ours` lists the pids of gpufleet's own probes and tests, if any hold a GPU, since the driver names them too."""
     proc = root / "proc"
     # Mounted with hidepid, /proc would show a plain user no one else's processes, and no error.
     if not (proc / "1").exists():
         raise PermissionError("other users' processes are hidden")
-    found = []
+    found, ours = [], []
     for pid in sorted(int(entry.name) for entry in proc.iterdir() if entry.name.isdigit()):
         with suppress(FileNotFoundError, ProcessLookupError):  # It ended meanwhile.
             process = f"{proc}/{pid}"
             held = _devices(process)
-            if held and not is_probe(process, name := read(f"{process}/comm")):
+            if held and is_ours(process):
+                ours.append(pid)
+            elif held:
                 found.append(
                     {
                         "pid": pid,
                         "started": start_ticks(process),
-                        "name": name,
+                        "name": read(f"{process}/comm"),
                         "user": _user(read(f"{process}/status")),
                         "minors": sorted({int(device[1]) for device in held if device[1]}),
                         "workload": workload(read(f"{process}/cgroup", 1 << 16)),
                     }
                 )
-    return {"processes": found}
+    return {"processes": found, "ours": ours} if ours else {"processes": found}
 
 
 def workload(cgroups: str) -> str:
