@@ -27,6 +27,7 @@ _list:
   elements: str
 """
 
+# ruff: noqa: E402
 import gc
 import socket
 from contextlib import suppress
