@@ -30,6 +30,15 @@
       loop: "{{ __sweep_plan.due }}"
       changed_when: false
 
+    - name: Tell people
+      gpufleet.repair.notify:
+      run_once: true
+      when: not __sweep_plan.due
+
+    - name: Publish the fleet's standing
+      ansible.builtin.import_tasks: tasks/publish.yml
+      when: awx_job_id is defined
+
 # Each role acts only where the plan says so, and what it does moves the plan on for the next.
 - name: Repair
   hosts: "{{ groups.due_for_repair | default('!all') }}"
@@ -55,6 +64,10 @@
     - name: Ask for approval
       ansible.builtin.import_role:
         name: gpufleet.repair.approval
+      run_once: true
+
+    - name: Tell people
+      gpufleet.repair.notify:
       run_once: true
 
     - name: See which hosts can go further
@@ -105,3 +118,11 @@
       ansible.builtin.debug:
         var: __sweep_summary.lines
       run_once: true
+
+    - name: Tell people
+      gpufleet.repair.notify:
+      run_once: true
+
+    - name: Publish the fleet's standing
+      ansible.builtin.import_tasks: tasks/publish.yml
+      when: awx_job_id is defined

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
 
+from .awx import require_lasting_disk
 from .core.draft import Plan
 from .core.errors import SchedulerError
 from .core.evidence import Evidence
@@ -23,6 +24,8 @@ class Pass:
     ) -> None:
         self.policies = policies
         self.store = Store(agreed(policies).store.get_secret_value(), read_only=check_mode)
+        if not check_mode:
+            require_lasting_disk(policies.values(), self.store.location)
         self.events: list[Event] = []
         self._overrides = dict(overrides or {})
         self._schedulers: dict[int, Scheduler] = {}

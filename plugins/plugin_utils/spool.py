@@ -21,20 +21,20 @@ class Spool:
 
     def put_cursors(self, cursors: Mapping[str, Any]) -> None:
         for host, cursor in cursors.items():
-            self._file(host, "cursor").write_bytes(orjson.dumps(cursor))
+            self.file(host, "cursor").write_bytes(orjson.dumps(cursor))
 
     def cursor(self, host: str) -> Any:
-        file = self._file(host, "cursor")
+        file = self.file(host, "cursor")
         return orjson.loads(file.read_bytes()) if file.exists() else None
 
     def put(self, host: str, collection: Collection) -> None:
-        self._file(host, "evidence").write_bytes(orjson.dumps(collection))
+        self.file(host, "evidence").write_bytes(orjson.dumps(collection))
 
     def take(self, hosts: Iterable[str]) -> dict[str, Collection]:
-        files = {host: self._file(host, "evidence") for host in hosts}
+        files = {host: self.file(host, "evidence") for host in hosts}
         return {host: Collection(**orjson.loads(file.read_bytes())) for host, file in files.items() if file.exists()}
 
-    def _file(self, host: str, kind: str) -> Path:
+    def file(self, host: str, kind: str) -> Path:
         return self._folder / f"{quote(host, safe='')}.{kind}"
 
 

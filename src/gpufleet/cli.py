@@ -7,7 +7,7 @@ import typer
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError, RefusedError, RepairError
 
-FAILED, BAD_INPUT, REFUSED = 1, 2, 3
+FAILED, BAD_INPUT, REFUSED, NOT_FIT = 1, 2, 3, 4
 
 # Each name's module under `commands`, and its line in the help.
 COMMANDS = {
@@ -30,6 +30,7 @@ COMMANDS = {
     "dismiss": ("fleet", "Rule out the dependency that a shared incident blames."),
     "preflight": ("testing", "Check hosts before a job gets them."),
     "burn-in": ("testing", "Start or follow a burn-in, and print its report."),
+    "fabric": ("testing", "Test the RDMA network between idle hosts, and locate what is slow."),
     "retire": ("retire", "Take a host out for RMA, with a bundle for the vendor."),
     "report": ("report", "Print the scorecard, or write it as CSV, HTML or metrics."),
     "map": ("host_map", "Show hosts with their devices, dependencies, storage and owners."),

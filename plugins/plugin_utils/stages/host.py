@@ -43,9 +43,10 @@ class HostStage(Stage):
         return self.begin([self.host])
 
     def module(self, name: str, deadline: float, /, **arguments: Any) -> Result:
+        full_name, detached = name if "." in name else f"gpufleet.repair.{name}", bool(self._task.async_val)
         try:
             with _deadline(deadline + LOGIN_TIME):
-                result = self._execute_module(f"gpufleet.repair.{name}", arguments, task_vars=self.variables)
+                result = self._execute_module(full_name, arguments, task_vars=self.variables, wrap_async=detached)
         except AnsibleConnectionFailure as error:
             raise NoAnswerError(_one_line(error.message)) from None
         except AnsibleError as error:

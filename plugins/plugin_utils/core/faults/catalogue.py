@@ -105,6 +105,9 @@ CATALOGUE: dict[str, FaultClass] = {
     "rdma_link_slow": FaultClass(
         "An RDMA port runs below its expected rate.",
         DEGRADED, NETWORK, REBOOT, 4 * MINUTE, physical=True, shared=_FABRIC, tests=("rdma",)),
+    "rdma_test_failed": FaultClass(
+        "An RDMA port was slow with sound peers on its own switch.",
+        DEGRADED, NETWORK, REBOOT, physical=True, shared=_FABRIC, tests=("rdma", "cross_host")),
     "rdma_link_errors": FaultClass(
         "An RDMA port's physical error counters are growing.",
         DEGRADED, NETWORK, SERVICE, 4 * MINUTE, physical=True, shared=_FABRIC, tests=("rdma",)),

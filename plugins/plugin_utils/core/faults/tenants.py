@@ -19,6 +19,8 @@ def find_tenants(exam: Exam) -> tuple[Tenant, ...] | None:
     for gpu in exam.probes.get("gpu", {}).get("gpus", ()):
         for process in gpu["processes"]:
             computing.setdefault(process["pid"], []).append(gpu["pci"])
+    for pid in probe.get("ours", ()):
+        computing.pop(pid, None)
     if not computing and not probe["processes"]:
         return ()
 
