@@ -1,0 +1,39 @@
+# Needs only Python 3.11+ and make. Each target sets up .venv by itself.
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: drill test lint docs lab
+
+drill: .venv/installed
+	@$(BIN)/gpufleet drill
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses=auto --dist=worksteal
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/ansible-lint --offline
+
+docs: .venv/installed
+	$(BIN)/python docs/generate.py
+
+lab:
+	tests/lab/install
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	@echo "Installing into .venv, once."
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	@echo "Installing into .venv with the test tools, once."
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch .venv/installed $@

@@ -1,0 +1,3 @@
+---
+- name: Sweep
+  ansible.builtin.import_playbook: gpufleet.repair.sweep
