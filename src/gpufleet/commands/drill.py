@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError, RepairError
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.page import write_html
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.store.store import Store
 from gpufleet.drills import DRILLS, Drill, shut_in
 from gpufleet.terminal import console, print_json, text
 
@@ -29,12 +31,14 @@ def drill(
     out, started, home = console(stderr=as_json), time.monotonic(), _empty_folder(folder)
     shut_in(home)
     results = [Drill(home, name, out).run() for name in chosen]
+    write_html(Store(str(home / "store.db")), report := home / "report.html")
     if as_json:
-        print_json({"drills": results, "folder": str(home)})
+        print_json({"drills": results, "folder": str(home), "report": str(report)})
     if failed := [result["name"] for result in results if not result["passed"]]:
         raise RepairError(f"The {' and '.join(failed)} drill failed. Its files are in {home}.")
     out.print(text(f"\nPassed in {time.monotonic() - started:.0f} s. To look closer:", "bold green"))
     out.print(text(f"  gpufleet explain {chosen[0]}-1 --store {home / 'store.db'}"), soft_wrap=True)
+    out.print(text(f"  {report.as_uri()}"), soft_wrap=True)
 
 
 def _empty_folder(folder: Path | None) -> Path:
