@@ -30,9 +30,9 @@
         var: __burn_in_acceptance.report.lines
       run_once: true
 
-    - name: Hand the report to AWX
+    - name: Hand the counts to AWX
       ansible.builtin.set_stats:
         data:
-          burn_in_report: "{{ __burn_in_acceptance.report }}"
+          burn_in_verdicts: "{{ __burn_in_acceptance.report.verdicts }}"
         aggregate: false
       run_once: true

@@ -1,5 +1,6 @@
 from ..plugin_utils.core.faults.model import Severity
 from ..plugin_utils.core.faults.xids import XIDS
+from ..plugin_utils.core.records import HostRecord
 from ..plugin_utils.core.steps import Report, Task
 from ..plugin_utils.stages.base import Result
 from ..plugin_utils.stages.host import Claim, GatedStage
@@ -8,6 +9,9 @@ from ..plugin_utils.stages.testing import call, results_of
 
 class ActionModule(GatedStage):
     TASK = Task.BURN_IN
+
+    def prepare(self, record: HostRecord) -> None:
+        self._under_way = bool(record.incident and record.incident.burning)
 
     def act(self, claim: Claim) -> Result:
         step = claim.step
@@ -26,6 +30,9 @@ class ActionModule(GatedStage):
                 if self.policy.fault_class(reading.fault).severity is Severity.INFO
             ],
         )
+        if answer.get("failed") and not answer.get("silent") and self._under_way:
+            # Days of tests are not given up because one question about them failed.
+            return {"failed": True, "msg": f"Its burn-in could not be followed: {answer['msg']}"}
         if answer.get("silent") or answer.get("running"):
             return {"msg": answer.get("msg") or f"{step.reason} It has done {answer['rounds']} rounds."}
         report = Report(

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+from ..plugin_utils.core.fabric import why_not_free
 from ..plugin_utils.core.states import IN_SERVICE
 from ..plugin_utils.core.steps import Task
 from ..plugin_utils.core.suites import on_the_host
@@ -13,17 +14,16 @@ class ActionModule(HostStage):
 
     def perform(self) -> Result:
         record = self.tell(collection=self.look_again())
-        # A job's GPUs look idle until it opens them, so any work at all rules the active tests out.
-        idle = not (record.used_gpus or record.active_gpus or record.unknown)
+        obstacle = why_not_free(record) or ("This is check mode." if self.check_mode else "")
         tested = ""
-        if record.state in IN_SERVICE and not record.live_faults and idle and not self.check_mode:
+        if not obstacle:
             tested = self._test(record.gpus)
             record = self.store.hosts([self.host])[self.host]
         faults = [fault.summary for fault in record.faults.values() if fault.severity.quarantines]
         doubts = [f"Not checked ({probe}): {why}" for probe, why in record.unknown.items()]
         closed = [] if record.state in IN_SERVICE else [f"It is {record.state}."]
         reasons = faults or [*closed, *doubts, *filter(None, [tested])]
-        passed = "It passed." if idle else "It passed the passive checks. Its GPUs are in use, and were left alone."
+        passed = f"It passed the passive checks, and no test was run. {obstacle}" if obstacle else "It passed."
         return {"fit": not reasons, "msg": " ".join(reasons) or passed}
 
     def _test(self, gpus: int) -> str:

@@ -31,7 +31,8 @@ def acceptance(batch: str, hosts: Iterable[HostRecord], events: Iterable[Event])
         *(_line(row) for row in rows),
         *(f"{name}: {s['least']:g} to {s['most']:g}, median {s['median']:g}" for name, s in speeds.items()),
     ]
-    return {"batch": batch, "finished": "running" not in verdicts, "hosts": rows, "speeds": speeds, "lines": lines}
+    summary = {"batch": batch, "finished": "running" not in verdicts, "verdicts": dict(verdicts)}
+    return {**summary, "hosts": rows, "speeds": speeds, "lines": lines}
 
 
 def _host(record: HostRecord, attempts: list[Event]) -> Json:

@@ -16,7 +16,7 @@ def call(stage: HostStage, module: str, tests: tuple[str, ...], **more: Any) -> 
     policy = stage.policy
     arguments = {**policy.test_arguments(tests), "root": policy.host_root, "deadline": policy.validation_timeout}
     try:
-        return stage.module(module, policy.validation_timeout + _TO_REPORT, **arguments, **more)
+        return stage.module(module, policy.validation_timeout + _TO_REPORT, **(arguments | more))
     except NoAnswerError as error:
         return {"failed": True, "msg": str(error), "silent": True}
 

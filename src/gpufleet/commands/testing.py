@@ -1,4 +1,4 @@
-"""`gpufleet preflight` and `gpufleet burn-in`."""
+"""`gpufleet preflight`, `burn-in` and `fabric`."""
 
 import json
 from typing import Annotated
@@ -47,16 +47,34 @@ def burn_in(
     as_json: AsJson = False,
 ) -> None:
     """Close hosts to work and test them for gpufleet_burn_in, detached. Run it again for the acceptance report."""
+    variables = [*(extra_vars or ()), json.dumps({"burn_in_batch": {"__ansible_unsafe": batch}})]
+    _run_and_report("burn_in", playbook_arguments(inventory, limit, variables, more), ("acceptance",), as_json)
+
+
+def fabric(
+    more: AnsibleArguments = None,
+    inventory: Inventories = None,
+    limit: Limit = "",
+    extra_vars: ExtraVars = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test the RDMA network between idle hosts. A bad host gets an incident. Unless all is sound, it exits with 4."""
+    arguments = playbook_arguments(inventory, limit, extra_vars, more)
+    if not _run_and_report("fabric", arguments, ("fabric", "pair_up"), as_json).get("sound"):
+        raise typer.Exit(NOT_FIT)
+
+
+def _run_and_report(playbook: str, arguments: list[str], reporters: tuple[str, ...], as_json: bool) -> Json:
     report: Json = {}
 
     def handle(action: str, host: str, result: Json) -> None:
-        report.update(result.get("report", {}) if action == "acceptance" else {})
+        report.update(result.get("report", {}) if action in reporters else {})
 
-    variables = [*(extra_vars or ()), json.dumps({"burn_in_batch": {"__ansible_unsafe": batch}})]
-    problems = run_playbook("burn_in", playbook_arguments(inventory, limit, variables, more), handle)
+    problems = run_playbook(playbook, arguments, handle)
     if report and as_json:
         print_json(report)
     elif report:
         console().print(text("\n".join(report["lines"])))
     if problems:
         raise RepairError("\n".join(problems))
+    return report

@@ -1,0 +1,5 @@
+from ..plugin_utils.stages.fabric import RoundStage
+
+
+class ActionModule(RoundStage):
+    pass

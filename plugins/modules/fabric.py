@@ -1,0 +1,30 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: fabric
+short_description: Begin to test the idle hosts among themselves
+description:
+  - Plans the first round. Hosts that are busy, faulty or out of service are left alone.
+author: gpufleet contributors (@gpufleet)
+extends_documentation_fragment: gpufleet.repair.stage
+"""
+
+EXAMPLES = r"""
+- name: Begin to test the idle hosts among themselves
+  gpufleet.repair.fabric:
+  run_once: true
+"""
+
+RETURN = r"""
+ends:
+  description: For each host of the play, the hosts on which it runs M(gpufleet.repair.rdma_write) in the next round.
+  returned: unless nothing is to be tested
+  type: dict
+report:
+  description: The hosts that passed or were left alone, and what is bad.
+  returned: when a test that M(gpufleet.repair.fabric) began has ended
+  type: dict
+"""
