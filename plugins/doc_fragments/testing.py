@@ -76,7 +76,11 @@ options:
     type: dict
     suboptions:
       program: {description: Its name or path., type: str, default: ib_write_bw}
-      device: {description: The RDMA port such as V(mlx5_0/1). The test needs it., type: str}
+      device:
+        description: The RDMA ports, such as V(mlx5_0/1), tested in turn. Each uses the next TCP port. It needs one.
+        type: list
+        elements: str
+        default: []
       server: {description: The server's address. Without it this host is the server., type: str}
       tcp_port: {description: Where the two ends meet., type: int, default: 18515}
       seconds: {description: How long to write., type: int, default: 10}

@@ -16,7 +16,8 @@ START = f"import runpy, sys; sys.path += {PATHS!r}; runpy.run_module(sys.argv.po
 def start(host, module, **arguments):
     command = [host.python, "-c", START, f"{plugins.__name__}.modules.{module}"]
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    json.dump({"ANSIBLE_MODULE_ARGS": {"root": str(host.root), **arguments}}, process.stdin)
+    given = {name: value for name, value in {"root": str(host.root), **arguments}.items() if value is not None}
+    json.dump({"ANSIBLE_MODULE_ARGS": given}, process.stdin)
     process.stdin.close()
     return process
 

@@ -34,7 +34,7 @@ ARGUMENTS = {
     "nccl": tool("all_reduce_perf", size={"type": "str", "default": "16G"}, launcher=names()),
     "ib_write_bw": tool(
         "ib_write_bw",
-        device={"type": "str"},
+        device=names(),
         server={"type": "str"},
         tcp_port=number(18515),
         seconds=number(10),

@@ -115,8 +115,16 @@ def _ib_write_bw(tool: _Tool) -> Findings:
     options = tool.options
     if not options["device"]:
         raise NotRunError("The option ib_write_bw.device, such as mlx5_0/1, is not set.")
-    adapter, _, port = options["device"].partition("/")
-    arguments = ["-d", adapter, "-i", port or 1, "-p", options["tcp_port"], "-s", 8 * 2**20, "-D", options["seconds"]]
+    findings: Findings = {}
+    for tcp_port, device in enumerate(options["device"], options["tcp_port"]):
+        findings.update(_write_through(tool, device, tcp_port))
+    return findings
+
+
+def _write_through(tool: _Tool, device: str, tcp_port: int) -> Findings:
+    options = tool.options
+    adapter, _, port = device.partition("/")
+    arguments = ["-d", adapter, "-i", port or 1, "-p", tcp_port, "-s", 8 * 2**20, "-D", options["seconds"]]
     arguments += ["-F", "--report_gbits"]
     arguments += [] if options["gid_index"] is None else ["-x", options["gid_index"]]
     arguments += [] if options["cuda_device"] is None else [f"--use_cuda={options['cuda_device']}"]
@@ -125,7 +133,8 @@ def _ib_write_bw(tool: _Tool) -> Findings:
     # The server, which another task starts, may not be listening yet.
     while (outcome := tool.run(*arguments)).detail.startswith(NOT_CONNECTED) and time.monotonic() < until:
         time.sleep(0.5)
-    return {f"{adapter}/{port or 1}": _renamed(outcome, rdma_write_Gbps="bw_average_Gbps")}
+    kept = _renamed(outcome, rdma_write_Gbps="bw_average_Gbps", completion_status="completion_status")
+    return {f"{adapter}/{port or 1}": kept}
 
 
 def _nvbandwidth(tool: _Tool) -> Findings:

@@ -6,6 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
+from ..preflight import state
 from . import programs
 from .gpu import inventory, suite
 from .gpu.suite import Options
@@ -49,6 +50,8 @@ def missing(tests: list[str], options: Options) -> dict[str, list[str]]:
 def run_tests(tests: list[str], options: Options) -> list[Result]:
     """At least one result for each test, in their order. The built-in ones run first, and the rest one by one."""
     root, until = Path(options["root"]), time.monotonic() + options["deadline"]
+    proves_the_host = "execution" in tests and not options["gpus"]
+    log = state.unanswered_log(root) if proves_the_host else None
     on_gpus = [test for test in tests if test in suite.TESTS or test in programs.ON_GPUS]
     gpus, untested = inventory.Selection([], [])
     if on_gpus:
@@ -66,4 +69,6 @@ def run_tests(tests: list[str], options: Options) -> list[Result]:
     for test in tests:
         if test not in suite.TESTS and (gpus or test not in on_gpus):
             results += programs.run(test, gpus, options, root, until)
+    if log and all(each["verdict"] == PASS for each in results):
+        state.clear_log(root, log)
     return sorted(results, key=lambda each: tests.index(each["test"]))

@@ -86,14 +86,9 @@ class SlurmTrial(Trial):
         if name not in self._reservations():
             return
         self._drain_again(node)
-
-        def jobs() -> list[str]:
-            rows = self._commands.table(["squeue", "--all", "--local", f"--reservation={name}"], ("JobID",))
-            return [row["JobID"] for row in rows]
-
-        if left := jobs():
+        if left := self._jobs_in(name):
             self._commands.run("scancel", *left)
-            if poll(jobs, lambda ids: not ids, _KILL_SECONDS):
+            if poll(lambda: self._jobs_in(name), lambda ids: not ids, _KILL_SECONDS):
                 raise SchedulerError(f"The canary on {node} was cancelled and has not ended.")
         self._release(name)
 
@@ -114,7 +109,14 @@ class SlurmTrial(Trial):
             access = [f"{key}={','.join(names)}" for key, names in who.items() if names]
             self._reserve(name, node, "MAGNETIC,OVERLAP,STATIC_ALLOC", *access)
         else:
+            # Slurm will not delete a reservation that a job is in, and would kill the job if it ended.
+            for job in self._jobs_in(name):
+                self._commands.run("scontrol", "update", f"JobId={job}", "ReservationName=")
             self._release(name)
+
+    def _jobs_in(self, reservation: str) -> list[str]:
+        rows = self._commands.table(["squeue", "--all", "--local", f"--reservation={reservation}"], ("JobArrayID",))
+        return [row["JobArrayID"] for row in rows]
 
     def _reservations(self) -> list[str]:
         shown = self._commands.run("scontrol", "--oneliner", "show", "reservations")

@@ -1,9 +1,8 @@
 """Our GEMM against PyTorch's on the same GPU, and the seconds that the quick suite takes on all of the host's GPUs.
 
-It needs idle NVIDIA GPUs, and PyTorch in this environment: `python benchmarks/gemm.py`.
+It needs idle NVIDIA GPUs, and PyTorch in this environment.
 """
 
-import json
 import os
 import statistics
 import sys
@@ -33,17 +32,17 @@ def run() -> dict[str, Any]:
         seconds = time.monotonic() - started
         (gemm,) = _passed(["gemm"], root, [whole[0].uuid])
     ours, baseline = gemm["metrics"]["gemm_TFLOPS"], _pytorch(whole[0].uuid)
-    return {"ours": ours, "baseline": baseline, "ratio": ours / baseline, "unit": "TFLOPS", "quick_suite_s": seconds}
+    return {"quick_suite_s": seconds, "gemm_TFLOPS": ours, "pytorch_TFLOPS": baseline, "gemm_ratio": ours / baseline}
 
 
 def _unmeasured(why: str) -> dict[str, Any]:
-    return {"ours": None, "baseline": None, "ratio": None, "unit": "TFLOPS", "unmeasured": why}
+    return {"quick_suite_s": None, "gemm_ratio": None, "unmeasured": why}
 
 
 def _passed(tests: list[str], root: str, uuids: list[str]) -> list[dict[str, Any]]:
     # PyTorch's wheels bring a cuBLAS, so that the host needs none and both sides use the same.
     bundled = (path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libcublas.so.*"))
-    options = {"root": root, "gpus": uuids, "expected_gpus": 0, "deadline": 600, "memory_passes": 1}
+    options = {"root": root, "gpus": uuids, "expected_gpus": 0, "deadline": 600, "runs": 1, "memory_passes": 1}
     results = run_tests(tests, {**options, "gemm_rounds": ROUNDS, "cublas": next(map(str, bundled), None)})
     if misses := [f"{each['test']}: {each['detail']}" for each in results if each["verdict"] != "pass"]:
         raise RuntimeError(" ".join(misses))
@@ -68,10 +67,3 @@ def _pytorch(uuid: str) -> float:
         stop.synchronize()
         seconds.append(start.elapsed_time(stop) / 1000 / PRODUCTS_PER_ROUND)
     return float(2 * LARGEST_SIZE**3 / statistics.median(seconds) / 1e12)
-
-
-if __name__ == "__main__":
-    figures = run()
-    if "unmeasured" in figures:
-        sys.exit(f"Not measured. {figures['unmeasured']}")
-    print(json.dumps(figures, indent=2))

@@ -1,0 +1,1 @@
+"""The check that runs on a host just before a job, as a program of its own."""
