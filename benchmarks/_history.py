@@ -70,6 +70,7 @@ class History:
                 model=MODEL,
                 gpus=8,
                 used_gpus=used,
+                owners=("ml",) if used else (),
                 active_gpus=used,
                 swept_at=now,
                 reached_at=now,

@@ -15,14 +15,14 @@ MONDAY = datetime(2026, 10, 5, 9).timestamp()
 OFFLINE = ("--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync")
 
 with tempfile.TemporaryDirectory() as folder:
-    store = build(Path(folder, "store.db"), hosts=256, days=90, days_between_faults=25, now=MONDAY)
+    store = build(Path(folder, "store.db"), hosts=256, days=117, days_between_faults=45, now=MONDAY)
     (page := Path(folder, "report.html")).write_bytes(render_html(Digest(store, MONDAY, MONDAY - 7 * DAY)))
     subprocess.run(
         [
             *("chromium", "--headless", "--disable-gpu", "--no-first-run", "--hide-scrollbars", *OFFLINE),
             *(["--no-sandbox"] if os.geteuid() == 0 else []),
             f"--user-data-dir={folder}/profile",
-            "--window-size=1200,1400",
+            "--window-size=1200,1480",
             f"--screenshot={Path(__file__).with_name('report.png')}",
             page.as_uri(),
         ],

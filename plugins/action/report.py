@@ -3,8 +3,7 @@ from typing import Any, ClassVar
 
 from ..plugin_utils.report.digest import Digest
 from ..plugin_utils.report.figures import figures
-from ..plugin_utils.report.files import save
-from ..plugin_utils.report.formats import FORMATS
+from ..plugin_utils.report.formats import FORMATS, write
 from ..plugin_utils.report.period import A_WEEK, parse_since
 from ..plugin_utils.spool import plain
 from ..plugin_utils.stages.base import FleetStage, Result
@@ -23,6 +22,6 @@ class ActionModule(FleetStage):
         files = {kind: str(self.options[kind]) for kind in FORMATS if self.options[kind]}
         if not self.check_mode:
             for kind, path in files.items():
-                save(path, FORMATS[kind](digest))
+                write(digest, kind, path)
         lines = [*digest.notices, *(f"{label}: {value}" for label, value in figures(digest.scorecard))]
         return {"changed": bool(files), "figures": plain(digest.headline()), "lines": lines}

@@ -69,10 +69,11 @@ def stories(events: Iterable[Event], now: float, since: float = -FOREVER) -> lis
             if event.at >= since:
                 _count(story, event)
     restored: dict[str, float] = {}
-    for story in found.values():
+    # A burn-in, a quarantine by hand or a false positive had no fault, so nothing recurs in it or after it.
+    for story in (story for story in found.values() if story.first_evidence is not None and not story.false_positive):
         if story.quarantined_at is not None:
             story.recurrence |= story.quarantined_at - restored.get(story.host, -FOREVER) <= REPAIR_MEMORY
-        if story.restored_at is not None and not story.false_positive:
+        if story.restored_at is not None:
             restored[story.host] = story.restored_at
     return [
         story

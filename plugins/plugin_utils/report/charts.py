@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
+from statistics import fmean
 
 from ..core.scorecard import Sample
 from ..core.states import State
@@ -32,13 +33,14 @@ class Chart:
 
 
 def capacity_chart(counts: Sequence[Sample], since: float, until: float) -> Chart:
-    """Each point is the sample with the fewest healthy GPUs in its time, so that no dip is averaged away."""
+    """Each point has the mean load of its time, and the fewest healthy GPUs, so that no dip is averaged away."""
     span = max(until - since, 1)
     steps = []
     for _, alike in groupby(counts, key=lambda sample: int((sample[0] - since) / span * _POINTS)):
         group = list(alike)
         worst = min((gpus for _, _, gpus in group), key=lambda gpus: gpus["healthy"])
-        steps.append(((group[0][0] - since) / span * SIZE, (group[-1][1] - since) / span * SIZE, worst))
+        load = {series: fmean(gpus[series] for _, _, gpus in group) for series in ("reserved", "active")}
+        steps.append(((group[0][0] - since) / span * SIZE, (group[-1][1] - since) / span * SIZE, worst | load))
     top, up = _scale(max((max(gpus["total"], gpus["reserved"]) for _, _, gpus in steps), default=0))
     paths = {}
     for series in ("total", "healthy", "reserved", "active"):
@@ -122,7 +124,7 @@ def _times(since: float, until: float) -> Iterator[Tick]:
     """Round local times."""
     span = max(until - since, 1)
     step = next((s for s in _TIME_STEPS if span / s <= _MOST_TICKS), math.ceil(span / _MOST_TICKS / DAY) * DAY)
-    style = "%b %Y" if step > 31 * DAY else "%-d %b" if step >= DAY else "%H:%M" if step >= MINUTE else "%H:%M:%S"
+    style = "%b %Y" if step > 62 * DAY else "%-d %b" if step >= DAY else "%H:%M" if step >= MINUTE else "%H:%M:%S"
     moment = datetime.fromtimestamp(since).replace(hour=0, minute=0, second=0, microsecond=0)
     moment += timedelta(seconds=math.ceil((since - moment.timestamp()) / step) * step)
     while (at := moment.timestamp()) <= until:

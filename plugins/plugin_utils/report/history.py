@@ -28,9 +28,8 @@ def read_events(store: Store, hosts: Iterable[HostRecord], since: float | None) 
         return store.events(kinds=KINDS)
     start = since - REPAIR_MEMORY
     events = store.events(kinds=KINDS, since=start)
-    cut = {(host.name, host.incident.number) for host in hosts if host.incident and host.incident.opened_at < start}
-    moves = [event for event in events if event.kind == "state"]
-    opened = {(event.host, event.incident) for event in moves if event.data["state"] == State.SUSPECT}
-    cut |= {(e.host, e.incident) for e in moves if e.at >= since and e.incident and (e.host, e.incident) not in opened}
-    earlier = store.events({host for host, _ in cut}, _COURSE) if cut else []
+    cut = {host.name for host in hosts if host.incident and host.incident.opened_at < start}
+    first_moves = {(e.host, e.incident): e.data["state"] for e in reversed(events) if e.kind == "state"}
+    cut |= {host for (host, _), state in first_moves.items() if state != State.SUSPECT}
+    earlier = store.events(cut, _COURSE) if cut else []
     return [event for event in earlier if event.at < start] + events

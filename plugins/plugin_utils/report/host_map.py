@@ -50,7 +50,7 @@ def describe_host(record: HostRecord, memory: Memory) -> Json:
             ),
         ],
         "reserved_gpus": record.used_gpus,
-        "owners": sorted(filter(None, {*(workload.owner for workload in work), *users})),
+        "owners": sorted(filter(None, {*record.owners, *users})),
         "work": [{"name": w.name, "class": w.kind, "owner": w.owner, "gpus": w.gpus} for w in work],
         "processes": None
         if memory.tenants is None

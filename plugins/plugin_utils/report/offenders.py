@@ -43,7 +43,7 @@ def repeat_offenders(events: Iterable[Event]) -> dict[str, list[Offender]]:
 
 
 def _quarantines(events: Iterable[Event]) -> Iterable[_Quarantine]:
-    """One for each incident, without false positives. The fault that opens an incident is logged before it."""
+    """One for each incident with a real fault. The fault that opens an incident is logged before it."""
     found: dict[tuple[str, int | None], _Quarantine] = {}
     faults: dict[str, list[Event]] = defaultdict(list)
     for event in events:
@@ -56,7 +56,7 @@ def _quarantines(events: Iterable[Event]) -> Iterable[_Quarantine]:
             faults.pop(host, None)
         elif event.kind == "release" and data["false_positive"]:
             found.pop((host, event.incident), None)
-    return found.values()
+    return [quarantine for quarantine in found.values() if quarantine.faults]
 
 
 def _serial(event: Event) -> str:

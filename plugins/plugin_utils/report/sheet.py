@@ -27,7 +27,7 @@ def render_csv(digest: Digest) -> bytes:
 
 
 def _flat(card: Scorecard) -> dict[str, Any]:
-    cells = {}
+    cells: dict[str, Any] = {}
     for name, figure in card.items():
         if name == "repairs":
             cells |= {f"repairs_{repair}": figure.get(repair, 0) for repair in REPAIRS}

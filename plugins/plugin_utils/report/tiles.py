@@ -38,8 +38,8 @@ class Tile:
 @dataclass(frozen=True, slots=True)
 class Map:
     kind: str
-    square: int
-    """In pixels, with the gap around it."""
+    width: int
+    """The least for a tile, in pixels."""
     tiles: list[Tile]
     left_out: list[Tile]
 
@@ -66,9 +66,11 @@ def _map(kind: str, groups: dict[str, list[HostRecord]], fleet: int) -> Map:
     largest = max(map(len, groups.values()))
     square, columns = next((square, columns) for most, square, columns in _GRIDS if largest <= most)
     tiles = [_tile(name, groups[name], columns, fleet) for name in sorted(groups, key=naturally)]
-    if len(tiles) > MOST_TILES:
-        tiles.sort(key=lambda tile: -tile.troubled)
-    return Map(kind, square, tiles[:MOST_TILES], tiles[MOST_TILES:])
+    if len(tiles) <= MOST_TILES:
+        return Map(kind, square * columns, tiles, [])
+    tiles.sort(key=lambda tile: -tile.troubled)
+    shown = min(MOST_TILES, sum(bool(tile.troubled) for tile in tiles))
+    return Map(kind, square * columns, tiles[:shown], tiles[shown:])
 
 
 def _tile(name: str, hosts: list[HostRecord], columns: int, fleet: int) -> Tile:

@@ -1,6 +1,5 @@
 """`gpufleet report`."""
 
-import gc
 import sys
 import time
 from collections.abc import Sequence
@@ -15,8 +14,7 @@ from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.stories impor
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import show_duration
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.digest import Digest
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.figures import figures
-from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.files import save
-from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.formats import FORMATS
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.formats import FORMATS, write
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.outlook import clock
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.period import A_WEEK, parse_since
 from gpufleet.overview import print_overview
@@ -41,14 +39,13 @@ def report(
     now, files = time.time(), {"csv": csv, "html": html, "metrics": metrics}
     if [*files.values()].count("-") + as_json > 1:
         raise InputError("Only one format can go to standard output. Give the others a file.")
-    gc.disable()  # A long history is millions of objects without a cycle, and scanning them doubles the time.
     start = parse_since(since, now)
     digest = Digest(find_store(store, inventory), now, start)
     for kind, path in files.items():
         if path == "-":
             sys.stdout.buffer.write(FORMATS[kind](digest))
         elif path:
-            save(path, FORMATS[kind](digest))
+            write(digest, kind, path)
     if as_json:
         print_json(digest.whole())
     elif not any(files.values()):
