@@ -11,12 +11,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.settings import DetectionPolicy
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.probing import probe_arguments
+from benchmarks._cpu import adopt_orphans, cpu_seconds
 from gpufleet.standin.host import StandinHost
 
 PEER = Path(__file__).parents[1] / ".cache/gcm"
@@ -38,6 +39,7 @@ PEER_CHECKS = {
 
 
 def run() -> dict[str, Any]:
+    adopt_orphans()
     peer = _install_peer()
     with tempfile.TemporaryDirectory() as folder:
         host = _host(Path(folder, "node-1"))
@@ -47,7 +49,7 @@ def run() -> dict[str, Any]:
         environment = {"PATH": str(host.folder / "bin"), "PYTHONPATH": str(host.folder / "site"), "HOME": folder}
         rounds = [[_seconds(side, folder, environment) for side in (ours, theirs)] for _ in range(ROUNDS)]
     seconds, baseline = map(statistics.median, zip(*rounds, strict=True))
-    return {"ours": seconds, "baseline": baseline, "ratio": baseline / seconds, "unit": "s"}
+    return {"ours": seconds, "baseline": baseline, "ratio": baseline / seconds, "unit": "CPU s"}
 
 
 def _install_peer() -> str:
@@ -86,9 +88,12 @@ def _module_file(host: StandinHost) -> Path:
 
 def _seconds(commands: list[list[str]], folder: str, environment: dict[str, str]) -> float:
     """Each must exit with 0, which for GCM means that the check ran and passed."""
-    started = time.perf_counter()
+    before = cpu_seconds()
     for command in commands:
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"{' '.join(command)} failed: {done.stdout}{done.stderr}")
-    return time.perf_counter() - started
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()  # The probe leaves its children to whoever adopts them.
+    return cpu_seconds() - before

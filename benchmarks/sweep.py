@@ -18,7 +18,7 @@ from tests.lab.ssh import SshHost, ssh_lab
 from tests.site import Site
 
 HOSTS = int(os.environ.get("BENCHMARK_HOSTS", "50"))
-ROUNDS = 3
+ROUNDS = 2
 CONVENTIONAL = Path(__file__).with_name("conventional.yml")
 
 
@@ -33,7 +33,7 @@ def run() -> dict[str, Any]:
         rounds = [[_cost(site, hosts, *command) for command in commands] for _ in range(ROUNDS)]
         _require_healthy(site)
         baseline = _cost(site, hosts, "ansible-playbook", str(CONVENTIONAL))
-    ours, command, ping = map(statistics.median, zip(*rounds, strict=True))
+    ours, command, ping = map(statistics.mean, zip(*rounds, strict=True))
     return {
         "ours": ours,
         "baseline": baseline,

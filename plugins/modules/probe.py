@@ -8,7 +8,7 @@ module: probe
 short_description: Gather all of a host's passive health evidence in one run
 description:
   - Reads GPUs, the kernel log, RDMA ports, disks, GPU processes and site detectors. It reports facts, and no verdicts.
-  - The probes run side by side under one deadline. One that hangs or fails costs only its own evidence.
+  - The probes run in child processes, under one deadline. One that hangs or fails costs only its own evidence.
   - It writes nothing, except a temporary file in each of O(checkpoint_dirs). In check mode it does not write that.
   - The role C(gpufleet.repair.collect) calls it. In your own playbooks use M(gpufleet.repair.gpu_facts)
     and M(gpufleet.repair.rdma_facts).
