@@ -21,7 +21,7 @@ groups:
       - alert: GpuRowRemapped
         expr: increase(DCGM_FI_DEV_UNCORRECTABLE_REMAPPED_ROWS[5m]) > 0
         labels: {gpufleet: hint}
-      # The exporter's default list of counters leaves this one out.
+      # Check that your exporter's list of counters has this one.
       - alert: GpuDoubleBitError
         expr: increase(DCGM_FI_DEV_ECC_DBE_VOL_TOTAL[5m]) > 0
         labels: {gpufleet: hint}

@@ -26,7 +26,7 @@ Handler = Callable[[str, str, Json], None]
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _RESULTS = ("runner_on_ok", "runner_on_failed", "runner_item_on_ok", "runner_item_on_failed")
 # The stages without which no host gets anywhere.
-_FLEET_STAGES = ("roster", "prepare", "plan")
+_FLEET_STAGES = ("roster", "prepare", "plan", "pair_up")
 # How long an interrupted Ansible gets to end its workers and remove its files.
 _GRACE = 5
 

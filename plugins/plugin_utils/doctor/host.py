@@ -6,6 +6,7 @@ from typing import Any
 from ..core.actions import Action
 from ..core.errors import InputError, ProviderError
 from ..core.faults.examine import examine
+from ..core.faults.model import Examination
 from ..core.policy import Policy
 from ..core.suites import on_the_host
 from ..core.validation_settings import SUITES
@@ -36,18 +37,26 @@ def check_host(stage: HostStage) -> Iterator[Finding]:
         yield warning("ssh", "The controller or the store runs there, so its repairs always ask.", "Move them off it.")
     yield from _privileges(stage)
     found = examine(collection.facts, {}, stage.policy, collection.at)
-    for probe, cause in found.unknown.items():
-        status = collection.facts["probes"].get(probe, {}).get("status", "")
-        fix = _PROBE_FIXES.get(status, "Put that right on the host. Until then, what this probe covers is unknown.")
-        yield problem("probes", f"The probe {probe} has no answer: {cause}", fix)
-    if not found.unknown:
-        yield ok("probes", "Every probe answers.")
+    yield from list(_probes(found, collection.facts["probes"])) or [ok("probes", "Every probe answers.")]
     if found.gpus:
         yield from _test_tools(stage)
     else:
         yield warning("probes", "No GPU was found.", "Install NVIDIA's driver, or leave it out with gpufleet_hosts.")
     if stage.policy.bmc_url:
         yield from _bmc(stage.policy, collection.facts["probes"].get("host", {}))
+
+
+def _probes(found: Examination, probes: dict[str, Any]) -> Iterator[Finding]:
+    for name, cause in found.unknown.items():
+        probe = probes.get(name, {})
+        if probe.get("written") is not False:  # Not writing to a checkpoint folder was our own choice.
+            fix = "Put that right on the host. Until then, what this probe covers is unknown."
+            yield problem(
+                "probes", f"The probe {name} has no answer: {cause}", _PROBE_FIXES.get(probe.get("status", ""), fix)
+            )
+    for signal in found.signals:
+        if signal.probe.startswith("checkpoint:"):
+            yield problem("probes", signal.summary, "Mount it, or correct gpufleet_checkpoint_dirs.")
 
 
 def _privileges(stage: HostStage) -> Iterator[Finding]:

@@ -20,6 +20,8 @@ KUBERNETES_RIGHTS = (
 )
 QUEUE_RIGHTS = tuple(("kueue.x-k8s.io", "clusterqueues", verb) for verb in ("get", "patch"))
 FORCE_RIGHTS = (("", "pods", "delete"),)
+# And deploy/rbac-canary.yml, in the canary's namespace.
+CANARY_RIGHTS = tuple(("", "pods", verb) for verb in ("create", "get", "list", "delete"))
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _RBAC = "Run kubectl apply -f deploy/rbac.yml, and use that account."
@@ -60,28 +62,32 @@ def check_scheduler(policies: Mapping[str, Policy]) -> Iterator[Finding]:
 
 
 def _rights(policy: Policy, acting: bool) -> Iterator[Finding]:
+    lacking = problem if acting else warning
     if policy.scheduler == "kubernetes":
         needed = (*KUBERNETES_RIGHTS, *(QUEUE_RIGHTS if policy.low_priority_queues else ()))
         lacks, fix = _kubernetes_lacks(policy, needed), _RBAC
         if not lacks and _kubernetes_lacks(policy, FORCE_RIGHTS):
             yield warning("scheduler", "The account may not delete pods, so no interrupt can be forced.", _RBAC)
+        if policy.canary_command and (for_canary := _kubernetes_lacks(policy, CANARY_RIGHTS, policy.canary_namespace)):
+            summary = f"The account may not {for_canary} in {policy.canary_namespace}, which the canary needs."
+            yield lacking("scheduler", summary, "Run kubectl apply -f deploy/rbac-canary.yml.")
     elif policy.scheduler == "slurm":
         lacks, fix = _slurm_lacks(policy), "Make it an administrator in sacctmgr, or set gpufleet_slurm_prefix: sudo."
     else:
         return
     if lacks:
-        yield (problem if acting else warning)("scheduler", f"The account may not {lacks}, which repairs need.", fix)
+        yield lacking("scheduler", f"The account may not {lacks}, which repairs need.", fix)
     else:
         yield ok("scheduler", "The account may close nodes and move work.")
 
 
-def _kubernetes_lacks(policy: Policy, rights: tuple[tuple[str, str, str], ...]) -> str:
+def _kubernetes_lacks(policy: Policy, rights: tuple[tuple[str, str, str], ...], namespace: str = "") -> str:
     from ..schedulers.kubernetes.api import Api  # Slow to import.
 
     api, lacking = Api(policy), []
     for group, path, verb in rights:
         resource, _, subresource = path.partition("/")
-        asked = {"group": group, "resource": resource, "subresource": subresource, "verb": verb}
+        asked = {"group": group, "resource": resource, "subresource": subresource, "verb": verb, "namespace": namespace}
         # A review is only a question. Kubernetes stores none.
         if not api.send("POST", _REVIEWS, {"spec": {"resourceAttributes": asked}})["status"]["allowed"]:
             lacking.append(f"{verb} {path}")
