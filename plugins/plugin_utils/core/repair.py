@@ -61,8 +61,9 @@ def _way_is_clear(case: Case, repair: Action, empty: bool) -> bool:
 
 
 def _within_reach(case: Case, repair: Action) -> bool:
-    problem = case.record.unknown.get(REACH)
-    if problem and not is_lost(case):
+    if is_lost(case):
+        return limits.witnessed(case)
+    if problem := case.record.unknown.get(REACH):
         case.hold("no_answer", f"It cannot be checked before its {repair}: {problem}", waits_for="platform")
         return False
     return True
@@ -81,9 +82,12 @@ def _plan(case: Case, repair: Action, authority: Permit) -> None:
     if repair is Action.MIGRATE and max(critical, default=-FRESH) <= case.now - FRESH:
         case.do(Task.VALIDATE, "A migration needs critical evidence under 1h old.", tests=tests_for(case))
         return
-    if repair is not Action.SERVICE:
+    # A host whose logs cannot be saved must not keep the slot from the others.
+    if repair is not Action.SERVICE and not incident.logs_error:
         case.fleet.slots[record.name] = record.pool
     if not is_lost(case) and (incident.logs_at is None or incident.logs_at <= case.now - FRESH):
+        if incident.logs_error:
+            case.hold("logs", f"Its logs cannot be saved: {incident.logs_error}", waits_for="platform")
         case.do(Task.SAVE_LOGS, f"Its logs are saved before the {repair}.")
     else:
         devices = gpus_to_reset(case) if repair is Action.RESET_GPU else ()
@@ -98,7 +102,9 @@ def _begin(case: Case, repair: Action, authority: Permit, why: str) -> None:
     deadline = None if repair is Action.SERVICE else case.now + timeout
     recent = [a for a in record.attempts if a.incident == incident.number or a.started_at > case.now - REPAIR_MEMORY]
     installation = case.memory.identity.get("machine_id", "")
-    record.attempts = [*recent, Attempt(repair, incident.number, case.now, deadline, record.boot_id, installation)]
+    devices = tuple(fault.device for fault in record.live_faults) if repair is Action.RESET_GPU else ()
+    attempt = Attempt(repair, incident.number, case.now, deadline, record.boot_id, installation, devices=devices)
+    record.attempts = [*recent, attempt]
     logs = incident.logs if incident.logs_at is not None else "none, as the host does not answer"
     case.log_action(repair, authority.by, f"{repair} for {why}.", logs=logs, emergency=bool(limits.emergency(case)))
     incident.emergency = incident.logs_at = None
@@ -155,9 +161,9 @@ def _finished(case: Case, attempt: Attempt) -> None:
     _end(case, attempt)
     if attempt.action is Action.SERVICE:
         case.incident.new_hardware = True
-        close_events(case, (None, *REPAIRS), "was serviced")
+        close_events(case, (None, *REPAIRS), "was serviced", before=attempt.done_at)
     elif attempt.action is Action.RESET_GPU:
-        close_events(case, (Action.RESET_GPU,), "was cleared by the reset", before=attempt.done_at)
+        close_events(case, (Action.RESET_GPU,), "was cleared by the reset", attempt.done_at, attempt.devices)
     elif attempt.action is Action.MIGRATE:
         case.incident.new_hardware = True
     start_validation(case, f"Its {attempt.action} is done.")
@@ -196,12 +202,13 @@ def start_validation(case: Case, reason: str) -> None:
 
 
 def logs_saved(case: Case, report: Report) -> None:
+    case.incident.logs_error = report.error
     if report.error:
         case.incident.logs_at = None
         case.log("failure", f"Its logs could not be saved, so it is not repaired: {report.error}")
     else:
         case.incident.logs, case.incident.logs_at = report.detail, case.now
-        case.log("logs", f"Saved its logs in {report.detail}.")
+        case.log("logs", f"Saved its logs in {report.detail}.", folder=report.detail)
 
 
 def repair_reported(case: Case, report: Report) -> None:

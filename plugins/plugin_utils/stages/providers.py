@@ -5,12 +5,12 @@ from pathlib import Path
 from ..core.errors import InputError, ProviderError
 from ..core.records import HostRecord, Memory
 from ..core.steps import Task
-from .base import Result
+from .base import Result, Stage
 from .host import Claim, GatedStage
 from .repair import RepairStage
 
 
-def site_folder(stage: GatedStage, action: str) -> Path | None:
+def site_folder(stage: Stage, action: str) -> Path | None:
     """The site's task files for that action, if it has any."""
     if not (setting := getattr(stage.policy, f"{action}_tasks", "")):
         return None
@@ -20,7 +20,7 @@ def site_folder(stage: GatedStage, action: str) -> Path | None:
     return folder
 
 
-def machine_of(stage: GatedStage) -> dict[str, str]:
+def machine_of(stage: Stage) -> dict[str, str]:
     """The DMI serial and UUID that the host last reported."""
     memory = stage.store.memories([stage.host]).get(stage.host) or Memory()
     return {key: memory.identity.get(key, "") for key in ("serial", "uuid")}

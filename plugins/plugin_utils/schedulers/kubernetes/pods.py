@@ -97,7 +97,8 @@ class Pod:
 
     @property
     def resident(self) -> bool:
-        return bool(self.managed_by("DaemonSet")) or "kubernetes.io/config.mirror" in self.annotations
+        mirror = "kubernetes.io/config.mirror" in self.annotations
+        return bool(self.managed_by("DaemonSet")) or mirror or "gpufleet.io/canary" in self.labels
 
     def managed_by(self, kind: str) -> str:
         """The name of its controller, if that is of this kind."""

@@ -18,6 +18,8 @@ _CLOSED = frozenset({"drain", "down", "fail", "error", "future"})
 _UNHEARD = frozenset({"not_responding", "invalid_reg", "unknown", "future", "powered_down", "reboot_issued"})
 # Slurm gives these only to a node that has no other reason.
 _OUTAGE = re.compile(r"Not responding|Node unexpectedly rebooted")
+# What a missed pre-flight leaves.
+_FAILED_PROLOG = "Prolog error"
 # Slurm writes these over any reason.
 _OVERWRITTEN = re.compile(
     r"gres/\S+ (count|type) |Low (CPUs|RealMemory|TmpDisk|socket)|Kill task failed|reboot timed out|ResumeTimeout"
@@ -39,7 +41,12 @@ class Node:
 
     @property
     def closed(self) -> bool:
-        return bool(self.states & _CLOSED)
+        return bool(self.states & _CLOSED) or self.on_trial
+
+    @property
+    def on_trial(self) -> bool:
+        """Our drain is lifted for a canary, whose reservation keeps other jobs off."""
+        return self.marked and "maint" in self.states and not self.states & _CLOSED
 
     @property
     def ready(self) -> bool:
@@ -56,13 +63,15 @@ class Node:
 
     @property
     def ours(self) -> bool:
-        by_slurm = _OVERWRITTEN.match(self.reason) or _OUTAGE.match(self.reason)
-        return self.closed and (self.reason.startswith(REASON_PREFIX) or (self.marked and bool(by_slurm)))
+        by_slurm = _OVERWRITTEN.match(self.reason) or _OUTAGE.match(self.reason) or self.reason == _FAILED_PROLOG
+        drained = self.reason.startswith(REASON_PREFIX) or (self.marked and bool(by_slurm))
+        return self.on_trial or (self.closed and drained)
 
     @property
     def may_drain(self) -> bool:
         """Whether a drain would overwrite nobody's reason. Slurm may end an outage by itself, so that is no hold."""
-        return not self.closed or self.ours or ("drain" not in self.states and bool(_OUTAGE.fullmatch(self.reason)))
+        outage = "drain" not in self.states and bool(_OUTAGE.fullmatch(self.reason))
+        return not self.closed or self.ours or outage or self.reason == _FAILED_PROLOG
 
     @property
     def theirs(self) -> str:

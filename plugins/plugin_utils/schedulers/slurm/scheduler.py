@@ -164,6 +164,8 @@ def _view(at: float, name: str, known: Mapping[str, Node], queue: Queue, hidden:
         return NodeView(at, error=_unknown(name))
     if hidden:
         return NodeView(at, error=f"Slurm says that {name} is allocated but shows no job. Does PrivateData hide jobs?")
+    canaries = {job.id for job in queue.on_node[name] if node.marked and job.name == f"gpufleet-canary-{name}"}
+    work = queue.work_on(name, known) or ((_EPILOG,) if "completing" in node.states else ())
     return NodeView(
         at,
         ready=node.ready,
@@ -172,7 +174,8 @@ def _view(at: float, name: str, known: Mapping[str, Node], queue: Queue, hidden:
         theirs=node.theirs,
         gpus=None if any(each.mig_share for each in node.offered) else gres.physical(node.offered),
         labels={feature: "" for feature in node.features if feature.startswith(PREFIX)},
-        work=queue.work_on(name, known) or ((_EPILOG,) if "completing" in node.states else ()),
+        work=tuple(workload for workload in work if workload.id not in canaries),
+        residents=tuple(workload.name for workload in work if workload.id in canaries),
     )
 
 
