@@ -116,6 +116,13 @@ def test_two_hosts_of_thirty_two_out_for_four_hours(tmp_path):
     assert now["oldest_request_timestamp_seconds", "reboot"] == past.start + HOUR
 
 
+def test_a_fleet_that_is_only_observed_does_not_pass_for_a_healthy_one(tmp_path):
+    past = Past(tmp_path, until="10m", fleet={"hosts": 2}, events=[{"at": "5m", "host": "node-1", "xid": 79}])
+    report = as_json(past.store, "report")
+    assert report["scorecard"]["incidents"] == 0
+    assert report["notices"] == ["1 of 2 hosts should be in quarantine, and still take work."]
+
+
 @pytest.fixture
 def month(tmp_path):
     """node-1 has waited since day 1. node-2 fails on days 2, 22 and 27, and node-3 waits from day 3 to day 29."""

@@ -83,10 +83,12 @@ class Digest:
     @cached_property
     def notices(self) -> list[str]:
         age, unchecked = self.now - self.swept_at, sum(bool(host.unknown) for host in self.hosts)
+        faulty = sum(host.state is State.SUSPECT and bool(host.live_faults) for host in self.hosts)
         doubts = [
             not self.swept_at and "No sweep has run, so nothing is known of the fleet.",
             self.swept_at and age > HOUR and f"The last sweep was {show_duration(age // 60 * 60)} ago.",
             unchecked and f"{unchecked:,} of {len(self.hosts):,} hosts could not be fully checked.",
+            faulty and f"{faulty:,} of {len(self.hosts):,} hosts should be in quarantine, and still take work.",
         ]
         return [*(doubt for doubt in doubts if isinstance(doubt, str)), *fleet_notices(self.fleet)]
 

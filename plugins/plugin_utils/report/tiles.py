@@ -57,7 +57,7 @@ def maps(hosts: Sequence[HostRecord]) -> list[Map]:
         for host in hosts:
             groups[_place(host, kind)].append(host)
         if any(groups) or (groups and kind == "pool"):
-            nameless = f"No {kind}" if any(groups) else "All hosts"
+            nameless = f"No {kind}" if any(groups) else "Whole fleet"
             found.append(_map(kind, {name or nameless: alike for name, alike in groups.items()}, len(hosts)))
     return found
 
