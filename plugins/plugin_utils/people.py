@@ -22,10 +22,8 @@ def give_order(store: Store, person: Person, order: Callable[[Orders], None]) ->
     return store.change(carry_out).events
 
 
-def current_person(awx_user: str = "") -> Person:
-    """AWX's launching user inside an AWX job, and otherwise the login, also through sudo."""
-    if awx_user and "AWX_PRIVATE_DATA_DIR" in os.environ:
-        return Person(awx_user)
+def current_person() -> Person:
+    """The login, also through sudo."""
     uid = _login_uid() if os.getuid() == 0 else os.getuid()
     try:
         account = pwd.getpwuid(uid)

@@ -7,7 +7,7 @@ from .capacity import Capacity, Room, measure
 from .draft import Draft
 from .policy import Policy
 from .records import HostRecord
-from .states import IN_QUARANTINE, State
+from .states import State
 from .values import DAY, MINUTE
 
 # A host that no sweep has asked about for this long has left the fleet, and no longer widens its limits.
@@ -18,9 +18,7 @@ SAMPLE_EVERY = 5 * MINUTE
 def members(hosts: Iterable[HostRecord], now: float) -> list[HostRecord]:
     """The hosts that limits are a share of."""
     since, retired = now - GONE_AFTER, State.RETIRED
-    return [
-        host for host in hosts if host.swept_at > since and (host.gpus or host.faults) and host.state is not retired
-    ]
+    return [host for host in hosts if host.swept_at > since and host.gpus and host.state is not retired]
 
 
 class Fleet:
@@ -40,10 +38,14 @@ class Fleet:
 
     @cached_property
     def quarantined_unattended(self) -> set[str]:
+        """A host that was signed off counts until its block is gone."""
         return {
             host.name
             for host in self.troubled
-            if host.state in IN_QUARANTINE and host.incident and host.incident.unattended
+            if (incident := host.incident)
+            and incident.unattended
+            and incident.restored_at is None
+            and host.state is not State.RETIRED
         }
 
     @cached_property
@@ -71,7 +73,10 @@ class Fleet:
 
     def sample_capacity(self) -> None:
         """For the scorecard's figures over time."""
-        if self.record.sampled_at is None or self.draft.now >= self.record.sampled_at + SAMPLE_EVERY:
+        changed = any(
+            event.data.get("state") in (State.QUARANTINED, State.ELIGIBLE) for event in self.draft.plan.events
+        )
+        if changed or self.record.sampled_at is None or self.draft.now >= self.record.sampled_at + SAMPLE_EVERY:
             self.record.sampled_at, now = self.draft.now, measure(self.members)
             active = sum(host.active_gpus for host in self.members)
             gpus = {"total": now.total_gpus, "healthy": now.healthy_gpus, "reserved": now.demand_gpus, "active": active}

@@ -9,7 +9,7 @@ from .case import Case
 from .evidence import Collection
 from .faults.examine import after_repair, examine, label_signals, make_signal
 from .faults.model import Examination, Gpu, Signal
-from .preflight import preflight_reported
+from .preflight import fabric_reported, preflight_reported
 from .records import Memory
 from .states import IN_QUARANTINE, IN_SERVICE, State
 from .steps import Task
@@ -32,11 +32,11 @@ def take_in(case: Case) -> None:
         policy.workloads,
     )
     collection = case.evidence.collection
-    # Passes overlap, so the evidence of one may arrive after a later one's.
-    if collection and collection.at >= record.swept_at:
+    # Passes overlap, so the evidence of one may arrive after a later one's. A sweep in the future is a clock's error.
+    if collection and not collection.at < record.swept_at <= case.now:
         if collection.facts is None:
             _no_facts(case, collection)
-        elif collection.facts["boot_id"] != case.memory.previous_boot_id:
+        elif collection.facts["boot_id"] != (case.memory.previous_boot_id or None):
             _facts(case, collection, collection.facts)
         record.swept_at = collection.at
     if case.evidence.node and policy.scheduler != "none":
@@ -44,6 +44,8 @@ def take_in(case: Case) -> None:
     for report in case.evidence.reports:
         if report.task is Task.PREFLIGHT:
             preflight_reported(case, report)
+        elif report.task is Task.CROSS_HOST and record.state in IN_SERVICE:
+            fabric_reported(case, report)
 
 
 def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
@@ -109,12 +111,14 @@ def _note_new_hardware(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...]
     case.log(
         "hardware", f"GPU {new} has replaced {gone}.", removed=[*map(asdict, removed)], added=[*map(asdict, added)]
     )
-    # The history belongs to the hardware that left. Only the tries of the open incident stay with the host.
-    record.attempts = [a for a in record.attempts if record.incident and a.incident == record.incident.number]
+    # The history belongs to the hardware that left. The open incident's tries stay, and so do migrations, or each
+    # would earn the next.
+    current = record.incident and record.incident.number
+    record.attempts = [a for a in record.attempts if a.incident == current or a.action is Action.MIGRATE]
     record.quarantines = record.quarantines[-1:] if record.state in IN_QUARANTINE else ()
     if record.incident:
         record.incident.new_hardware = True
-    if record.state in IN_SERVICE:
+    if record.state in IN_SERVICE or record.state is State.RESTORED:
         tracking.raise_event(case, NEW_HARDWARE, f"GPU {new} is new, and needs burn-in.")
 
 
@@ -137,13 +141,19 @@ def _scheduler_view(case: Case, node: NodeView) -> None:
     record.closed, record.used_gpus = node.closed, sum(workload.gpus for workload in node.work)
     record.owners = tuple(sorted({workload.owner for workload in node.work if workload.owner}))
     signals = label_signals(node.labels, policy) if node.labels else []
-    if record.incident is None or record.state is State.SUSPECT:
-        if node.ready is False and not record.silent:
-            signals.append(
-                make_signal(policy, "scheduler_not_ready", "The scheduler does not hear from it.", SCHEDULER)
-            )
-        elif node.gpus is not None and node.gpus < record.gpus:
-            summary = f"The scheduler offers {node.gpus:g} of its {record.gpus} GPUs."
-            signals.append(make_signal(policy, "scheduler_gpus_missing", summary, SCHEDULER))
+    if doubt := _scheduler_doubt(case, node):
+        # A fault or its repair causes these too, so during an incident they count only where they began it.
+        causes = record.incident.causes.values() if record.incident else ()
+        if record.state in IN_SERVICE or any(cause.name == doubt.fault for cause in causes):
+            signals.append(doubt)
     if signals or record.faults:
         tracking.follow(case, signals, {"labels", SCHEDULER}, node.at)
+
+
+def _scheduler_doubt(case: Case, node: NodeView) -> Signal | None:
+    if node.ready is False and not case.record.silent:
+        return make_signal(case.policy, "scheduler_not_ready", "The scheduler does not hear from it.", SCHEDULER)
+    if node.gpus is not None and node.gpus < case.record.gpus:
+        summary = f"The scheduler offers {node.gpus:g} of its {case.record.gpus} GPUs."
+        return make_signal(case.policy, "scheduler_gpus_missing", summary, SCHEDULER)
+    return None

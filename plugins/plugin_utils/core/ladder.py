@@ -14,11 +14,11 @@ LADDER = (Action.RESET_GPU, Action.REBOOT, Action.REPROVISION, Action.MIGRATE)
 
 
 def next_repair(case: Case) -> Action | None:
-    return _climb(case, Counter())
+    return _climb(case)
 
 
 def rung_after(case: Case, failed: Action) -> Action | None:
-    return _climb(case, Counter([_rung(failed)]))
+    return _climb(case, _rung(failed))
 
 
 def gpus_to_reset(case: Case) -> tuple[str, ...]:
@@ -40,11 +40,11 @@ def _rung(action: Action) -> Action:
     return Action.REBOOT if action is Action.POWER_CYCLE else action
 
 
-def _climb(case: Case, tries: Counter[Action]) -> Action | None:
+def _climb(case: Case, one_more: Action | None = None) -> Action | None:
     first = heaviest(fault.action for fault in _repairable(case))
     if first is None:
         return None
-    floor = _rung(first)
+    floor, tries = _rung(first), Counter[Action]()
     for attempt in case.record.attempts:
         # Tries of this incident never age out, so slow approvals cannot stretch it into an endless loop.
         ours = attempt.incident == case.incident.number
@@ -54,7 +54,7 @@ def _climb(case: Case, tries: Counter[Action]) -> Action | None:
             tries[_rung(attempt.action)] += 1
             floor = (ours and heaviest((floor, _rung(attempt.action)))) or floor
     rungs = (Action.SERVICE,) if floor is Action.SERVICE else LADDER[LADDER.index(floor) :]
-    offered = (_provided(case, rung, first) for rung in rungs if tries[rung] < case.policy.tries)
+    offered = (_provided(case, rung, first) for rung in rungs if tries[rung] + (rung is one_more) < case.policy.tries)
     return next(filter(None, offered), None)
 
 

@@ -24,6 +24,17 @@ def not_shared(case: Case) -> bool:
     return shared is None
 
 
+def witnessed(case: Case) -> bool:
+    """For a host that was found lost: whether its silence is still its own."""
+    if case.node and case.node.ready is True and case.policy.scheduler != "none":
+        case.hold("no_witness", "It does not answer, but the scheduler hears from it again.", waits_for="platform")
+    elif not case.fleet.last_contact:
+        case.hold("no_witness", "It does not answer, and nor does most of the fleet.", waits_for="platform")
+    else:
+        return True
+    return False
+
+
 def in_window(case: Case) -> bool:
     policy = case.policy
     opens = next_opening(policy.windows, policy.timezone, case.now) if policy.windows else case.now

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .actions import APPROVER, Action, Role
+from .actions import APPROVER, REPAIRS, Action, Role
 from .draft import Draft
 from .errors import InputError, RefusedError
 from .faults.catalogue import CATALOGUE
@@ -43,6 +43,8 @@ class Orders(Draft):
                 raise RefusedError(f"{request.brief['what']} To accept that, approve it with force.")
             request.answer = Answer(approve, self.actor, self.now, note)
             request.possible_at = self.now if approve and request.possible else None
+            if record.incident and request.action in REPAIRS:
+                record.incident.denied_by = "" if approve else self.actor
             summary = (
                 f"{self.actor} {'approved' if approve else 'denied'} {request.action}{f': {note}' if note else '.'}"
             )
@@ -83,6 +85,8 @@ class Orders(Draft):
         self._take_out(record, reason)
         assert record.incident
         record.incident.held_by, record.incident.unattended = self.actor, False
+        # What was allowed before this person stepped in is asked for again.
+        record.incident.requests, record.incident.emergency = [], None
         self.log("order", f"{self.actor} holds it in quarantine: {reason}", record)
 
     def burn_in(self, host: str, batch: str, duration: float) -> None:

@@ -112,6 +112,8 @@ def _why_not_unattended(case: Case, action: Action) -> str:
         return "gpufleet_automatic is false for this host"
     if case.incident.held_by:
         return f"{case.incident.held_by} quarantined this host by hand"
+    if action in REPAIRS and case.incident.denied_by:
+        return f"{case.incident.denied_by} denied a repair of this host"
     if disruptive and case.fleet.record.breaker:
         return "the circuit breaker is open"
     if action in REPAIRS and case.record.runs_control:

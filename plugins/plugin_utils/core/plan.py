@@ -13,6 +13,7 @@ from .policy import Policy, agreed
 from .records import Records
 from .states import State
 from .steps import Hold, Report, Task
+from .values import MINUTE
 
 _WHEN: dict[State, Callable[[Case], None]] = {
     State.ELIGIBLE: quarantine.when_eligible,
@@ -40,6 +41,7 @@ _REPORTED: dict[Task, Callable[[Case, Report], None]] = {
 
 # These pass the gate only with a look at the host from just before.
 NEED_A_FRESH_LOOK = frozenset({*map(Task, REPAIRS), Task.STOP_PROCESSES, Task.VALIDATE, Task.CANARY, Task.RESTORE})
+LOOK_LASTS = 3 * MINUTE
 # These have events of their own, or say nothing that the state does not.
 _UNLOGGED_HOLDS = frozenset({"approval", "denied", "repair", "conflict", "investigate", "untested", "watching"})
 
@@ -110,12 +112,19 @@ def _claim(case: Case) -> bool:
     """The gate: a step is carried out only if it is still the plan, on evidence from this moment."""
     task = case.evidence.claim
     step = next((step for step in case.record.steps if step.task is task), None)
-    if step is None or (task in NEED_A_FRESH_LOOK and case.evidence.collection is None):
+    if step is None or (task in NEED_A_FRESH_LOOK and not _just_looked(case)):
         return False
     case.draft.plan.claimed.append(step)
     if intent := case.intents.get(step.task):
         intent()
     return True
+
+
+def _just_looked(case: Case) -> bool:
+    """A controller that stalled on its way to the gate must look again."""
+    collection, node = case.evidence.collection, case.evidence.node
+    host_seen = collection is not None and case.now - collection.at <= case.policy.probe_deadline + LOOK_LASTS
+    return host_seen and (node is None or case.now - node.at <= LOOK_LASTS)
 
 
 def _log_new_holds(case: Case, earlier: list[Hold]) -> None:

@@ -15,3 +15,10 @@ def preflight_reported(case: Case, report: Report) -> None:
     keep(case, judged, case.now - report.claimed_at)
     if judged.failures:
         raise_event(case, "test_failed", f"Pre-flight failed. {judged.failures}")
+
+
+def fabric_reported(case: Case, report: Report) -> None:
+    judged = judge(case, report, ())
+    keep(case, judged, case.now - report.claimed_at)
+    if judged.failures:
+        raise_event(case, "rdma_test_failed", f"The fabric test failed. {judged.failures}")

@@ -37,13 +37,20 @@ def when_suspect(case: Case) -> None:
         is_new = all(fault.name == NEW_HARDWARE for fault in record.live_faults)
         then = next_repair(case) or ("burn it in" if is_new else "ask for investigation")
         case.hold("observe", f"Would quarantine it, {work}then {then}; gpufleet_mode is observe.", waits_for="platform")
-    elif by := _quarantined_by(case):
+    else:
+        quarantine(case)
+
+
+def quarantine(case: Case) -> None:
+    """Take a host that is open to work out of service, if the cap or a person allows."""
+    record = case.record
+    if by := _quarantined_by(case):
         reason = ", ".join(dict.fromkeys(fault.label for fault in record.live_faults))
         enter_quarantine(case.draft, record, f"{reason} calls for quarantine.")
         first_evidence = min(fault.first_seen for fault in record.live_faults)
         case.log_action(Action.QUARANTINE, by, f"Quarantine for {reason}.", cause=reason, first_evidence=first_evidence)
-        if by == CONSENT:
-            case.incident.unattended = True
+        case.incident.unattended = by == CONSENT
+        if case.incident.unattended:
             case.fleet.quarantined_unattended.add(record.name)
 
 

@@ -104,6 +104,8 @@ class Attempt:
     deadline: float | None
     boot_id: str
     installation: str = ""
+    devices: tuple[str, ...] = ()
+    """The PCI addresses of the GPUs that a reset is for."""
     sent: bool = False
     handle: str = ""
     """What a site's provider needs in order to poll."""
@@ -158,9 +160,12 @@ class Incident:
     untidy: bool = False
     requests: list[Request] = field(default_factory=list)
     requests_made: int = 0
+    denied_by: str = ""
+    """Who denied its last repair. No other repair runs unattended in its place."""
     emergency: Emergency | None = None
     logs: str = ""
     logs_at: float | None = None
+    logs_error: str = ""
     validation: Validation | None = None
     new_hardware: bool = False
     batch: str = ""

@@ -17,6 +17,7 @@ from .values import (
     Names,
     OneOrMore,
     Settings,
+    Timeout,
     fold_case,
     parse_duration,
     show_duration,
@@ -78,7 +79,7 @@ class RepairPolicy(Settings):
     approvers: Annotated[Approvers, FLEET_WIDE] = Field(default={})
     """The logins, and `%groups`, that hold `platform`, `hardware` and `restoration`. Those under `workload_owner`
     may answer for any owner. Empty lets anyone who can write to the store answer."""
-    approval_lapse: Duration = typed("4h")
+    approval_lapse: Timeout = typed("4h")
     """How long an approval lasts once its action has become possible."""
 
     pool: str = ""
@@ -89,7 +90,7 @@ class RepairPolicy(Settings):
     """The classes of work for which this host counts as a destination. Empty means all."""
     wait_for_idle: Annotated[float, PlainValidator(_idle_wait), PlainSerializer(show_duration)] = typed("2h")
     """How long work may run on a quarantined host before `interrupt` comes into question: up to `24h`, or `forever`."""
-    checkpoint_timeout: Duration = typed("30m")
+    checkpoint_timeout: Timeout = typed("30m")
     """How long a job has to write a checkpoint, and how long a verified one counts as new."""
 
     cooldown: Duration = typed("30m")
@@ -110,7 +111,7 @@ class RepairPolicy(Settings):
     """New faults on this many hosts, or on 0.2% of the fleet if that is more, open the circuit breaker."""
     shared_hosts: Annotated[int, FLEET_WIDE] = Field(default=3, ge=2)
     """The same new fault on this many hosts with a dependency in common is one incident on that dependency."""
-    burst_window: Annotated[Duration, FLEET_WIDE] = typed("15m")
+    burst_window: Annotated[Timeout, FLEET_WIDE] = typed("15m")
     """How close together faults must start to count for the breaker, or as a shared incident."""
 
     device_command: Argv = ()
@@ -122,13 +123,13 @@ class RepairPolicy(Settings):
     """The systemd units to stop for a GPU reset, and to start again after it."""
     reboot_command: Argv = ("shutdown", "-r", "now")
     """What reboots the host."""
-    reboot_timeout: Duration = typed("20m")
+    reboot_timeout: Timeout = typed("20m")
     """How long `reset_gpu`, `reboot` and `power_cycle` may take before they count as failed."""
     reprovision_tasks: str = ""
     """A folder with the site's own `start.yml` and `poll.yml` for `reprovision`. It wins over the BMC."""
     migrate_tasks: str = ""
     """A folder with the site's own `start.yml` and `poll.yml` for `migrate`."""
-    reprovision_timeout: Duration = typed("2h")
+    reprovision_timeout: Timeout = typed("2h")
     """How long `reprovision` and `migrate` may take before they count as failed."""
 
     recovery: Duration = typed("10m")

@@ -6,8 +6,8 @@ from . import limits
 from .actions import Action
 from .case import Case
 from .exclusion import include
-from .permission import Permit, Question, permit
-from .quarantine import enter_quarantine
+from .permission import Permit, Question, permit, withdraw
+from .quarantine import enter_quarantine, quarantine
 from .states import State
 from .steps import Report, Task
 from .values import show_duration
@@ -44,8 +44,12 @@ def _restore(case: Case, authority: Permit) -> None:
 
 def when_restored(case: Case) -> None:
     incident, probation = case.incident, case.policy.probation
-    if faults := case.record.live_faults:
+    if not (faults := case.record.live_faults):
+        withdraw(case, lambda _: True, "the fault has cleared")
+    if faults and incident.restored_at is None:
         enter_quarantine(case.draft, case.record, f"{faults[0].label} calls for quarantine again.")
+    elif faults and case.policy.mode != "observe":
+        quarantine(case)
     elif incident.restored_at is None:
         case.do(Task.RESTORE, "Removes gpufleet's block from the node.")
     elif incident.restricted and case.now < incident.restored_at + probation:

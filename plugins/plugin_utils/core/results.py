@@ -7,6 +7,7 @@ from statistics import median
 from .case import Case
 from .expectations import is_speed, judge_speed
 from .steps import Report, Result, Verdict
+from .validation_settings import CROSS_HOST
 
 LEAST_FOR_A_MEDIAN = 3
 HISTORY = 5
@@ -35,7 +36,8 @@ def describe(results: Iterable[Result], verdict: Verdict) -> str:
 def judge(case: Case, report: Report, tests: Iterable[str]) -> Judged:
     ran = {*(result.test for result in report.results), *(() if report.error else case.policy.optional_tests)}
     absent = [Result(test, Verdict.ERROR, report.error or "it gave no result") for test in tests if test not in ran]
-    results = tuple(_timed(case, result, report.results) for result in report.results)
+    # A pair's speed was judged when it was measured. A median now could blame this host for a slow peer.
+    results = tuple(r if r.test == CROSS_HOST else _timed(case, r, report.results) for r in report.results)
     slow = any(result.verdict is Verdict.FAIL for result in results)
     return Judged((*results, *absent), slow and all(result.verdict is not Verdict.FAIL for result in report.results))
 

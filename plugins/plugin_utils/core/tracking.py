@@ -8,13 +8,15 @@ from .case import Case
 from .faults.examine import make_signal
 from .faults.model import Severity, Signal
 from .records import Fault
-from .values import HOUR
+from .values import HOUR, MINUTE
 
 UNREACHABLE, NEW_HARDWARE = "unreachable", "new_hardware"
 # The probe that the controller makes from outside: whether the host gave facts at all.
 REACH = "reach"
 # How long a lone event keeps a host suspect, and how far before a host's first sweep an event is still news.
 EVENT_LIFETIME = HOUR
+# How lately the controller must have reached another host, to blame this one for its silence.
+WITNESS_WITHIN = 5 * MINUTE
 
 
 def follow(case: Case, signals: Iterable[Signal], answered: Collection[str], at: float) -> None:
@@ -49,10 +51,13 @@ def close(case: Case, key: str, how: str) -> None:
         case.log("cleared", f"{fault.label} {how}.", fault=fault.name)
 
 
-def close_events(case: Case, cured: Collection[Action | None], how: str, before: float | None = None) -> None:
+def close_events(
+    case: Case, cured: Collection[Action | None], how: str, before: float | None = None, devices: Collection[str] = ()
+) -> None:
     """No probe can show that an event is over. Only its repair does."""
     for key, fault in list(case.record.faults.items()):
-        if fault.event and fault.action in cured and (before is None or fault.last_seen <= before):
+        reached = (before is None or fault.last_seen <= before) and (not devices or fault.device in devices)
+        if fault.event and fault.action in cured and reached:
             close(case, key, how)
 
 
@@ -65,18 +70,17 @@ def _silenced(case: Case, signal: Signal) -> bool:
     return max(silenced.get(signal.fault, 0), silenced.get(f"xid_{signal.xid}", 0)) > case.now
 
 
-def _key(signal: Signal, event: bool) -> str:
-    return f"{'event' if event else 'condition'}/{signal.fault}/{signal.xid or ''}/{signal.device}"
+def _confirms_an_old_event(case: Case, signal: Signal) -> bool:
+    alike = (f for f in case.record.faults.values() if (f.name, f.device) == (signal.fault, signal.device))
+    return any(fault.event and fault.old for fault in alike)
 
 
 def _note(case: Case, signal: Signal, at: float) -> str:
-    key = _key(signal, signal.event)
+    key = f"{'event' if signal.event else 'condition'}/{signal.fault}/{signal.xid or ''}/{signal.device}"
     happened = at - signal.age
     first_sweep = case.memory.first_examined_at
     predates = first_sweep is not None and happened < first_sweep - EVENT_LIFETIME
-    # A condition that confirms an old event is as old as the event.
-    event = case.record.faults.get(_key(signal, event=True))
-    old = signal.earlier_boot or predates if signal.event else bool(event and event.old)
+    old = signal.earlier_boot or predates if signal.event else _confirms_an_old_event(case, signal)
     fault = case.record.faults.get(key)
     if fault is None or (fault.old and signal.event and not old):
         case.record.faults[key] = _open(case, signal, at, old)
@@ -133,4 +137,4 @@ def _calls_for_quarantine(case: Case, key: str, fault: Fault) -> bool:
 def _only_this_host_is_lost(case: Case, fault: Fault) -> bool:
     """A controller that lost its network sees what a dead host looks like, so silence needs a witness."""
     scheduler_agrees = case.policy.scheduler == "none" or (case.node is not None and case.node.ready is not True)
-    return scheduler_agrees and case.fleet.last_contact >= max(fault.seen_since, case.now - case.policy.settle)
+    return scheduler_agrees and case.fleet.last_contact >= max(fault.seen_since, case.now - WITNESS_WITHIN)

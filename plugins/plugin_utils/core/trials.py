@@ -104,12 +104,12 @@ def tested(case: Case, report: Report) -> None:
 
 
 def _rechecked(case: Case, report: Report) -> None:
-    """A migration's evidence had grown old. A condition is present evidence, and an event needs a test to fail."""
+    """A migration's evidence had grown old. A condition is present evidence, and an event must show again."""
     judged = judge(case, report, tests_for(case))
     keep(case, judged, case.now - report.claimed_at)
-    conditions = " ".join(fault.summary for fault in case.record.live_faults if not fault.event)
-    if judged.failures or conditions:
-        fail(case, f"Validation failed. {judged.failures or conditions}", is_fault=True)
+    present = " ".join(f.summary for f in case.record.live_faults if not f.event or f.last_seen >= report.claimed_at)
+    if judged.failures or present:
+        fail(case, f"Validation failed. {judged.failures or present}", is_fault=True)
     elif judged.passed:
         close_events(case, (None, *REPAIRS), "did not show again under test")
         start_validation(case, "It passed the tests that a migration waited for.")
@@ -123,7 +123,7 @@ def check_tools(case: Case) -> None:
     if incident.missing_tools:
         case.page("missing_tools", f"Its validation will need {incident.missing_tools}.", waits_for="hardware")
     elif incident.missing_tools is None:
-        tests = tests_for(case)
+        tests = (*tests_for(case), *({CROSS_HOST} & set(wanted(case))))
         if any(test not in GPU_TESTS or (test == "gemm" and not case.policy.optional_tests) for test in tests):
             case.do(Task.CHECK_TOOLS, "Checks that the tools for its validation are there.", tests=tests)
 

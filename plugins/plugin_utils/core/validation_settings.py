@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat
 
 from .repair_settings import EmptyIsMapping, typed
 from .scheduler_settings import Argv
-from .values import AnyCase, Duration, OneOrMore, Settings, nearest
+from .values import AnyCase, Duration, OneOrMore, Settings, Timeout, nearest
 from .work import WorkClass
 
 # What a sweep proves without running anything, and the probes that must answer for it.
@@ -46,7 +46,7 @@ class ValidationPolicy(Settings):
     """How often the built-in GPU tests run in a validation, since an intermittent fault can pass once by luck."""
     speed_floors: Annotated[dict[str, dict[str, PositiveFloat]], EmptyIsMapping] = Field(default={})
     """In place of the rated figures, by a word of the GPU's model or `all`: `{H100: {gemm_TFLOPS: 600}}`."""
-    validation_timeout: Duration = typed("30m")
+    validation_timeout: Timeout = typed("30m")
     """How long one run of tests may take."""
     settle: Duration = typed("5m")
     """How long drivers and links get to come up after a repair, before a fault that remains fails it."""

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any
 
 import pytimeparse2
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer, PlainValidator
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 FOREVER = math.inf
@@ -52,6 +52,12 @@ def parse_duration(value: object) -> float:
     return float(seconds)
 
 
+def _takes_time(seconds: float) -> float:
+    if seconds <= 0:
+        raise ValueError("it must be longer than 0s")
+    return seconds
+
+
 def show_duration(seconds: float) -> str:
     if seconds == FOREVER:
         return "forever"
@@ -72,7 +78,8 @@ class Limit:
 
     @classmethod
     def parse(cls, value: object) -> "Limit":
-        parts = [re.fullmatch(r"(\d+)|(\d*\.?\d+) ?%", str(part).strip()) for part in listify(value)]
+        words = (word.strip() for part in listify(value) for word in str(part).split(", "))
+        parts = [re.fullmatch(r"(\d+)|(\d*\.?\d+) ?%", word) for word in words]
         counts = [int(part[1]) for part in parts if part and part[1]]
         percents = [float(part[2]) for part in parts if part and part[2]]
         if not parts or not all(parts) or max(percents, default=0) > 100:
@@ -94,5 +101,6 @@ class Limit:
 AnyCase = BeforeValidator(fold_case)
 OneOrMore = BeforeValidator(listify)
 Duration = Annotated[float, PlainValidator(parse_duration), PlainSerializer(show_duration)]
+Timeout = Annotated[Duration, AfterValidator(_takes_time)]
 HostLimit = Annotated[Limit, PlainValidator(Limit.parse), PlainSerializer(str)]
 Names = Annotated[tuple[str, ...], OneOrMore]

@@ -1,6 +1,7 @@
 """Where a store is."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from ..core.errors import InputError
+
+# A mistyped URL must not become the name of a new, empty store, with the password in it.
+_MEANT_AS_URL = re.compile(r"://|^postgres(ql)?[:/]/|\b(host|dbname|password)=|:.*@", re.IGNORECASE)
 
 
 def state_folder() -> Path:
@@ -22,9 +26,11 @@ class Location:
     def parse(cls, setting: str) -> "Location":
         text = setting.strip() or os.environ.get("GPUFLEET_STORE") or str(state_folder() / "store.db")
         try:
-            url = make_url(text) if "://" in text else URL.create("sqlite", database=text)
+            url = make_url(text) if _MEANT_AS_URL.search(text) else URL.create("sqlite", database=text)
         except (ArgumentError, ValueError):
             raise InputError("gpufleet_store is not a file name or a URL such as postgresql://user@host/db.") from None
+        if url.password and text.partition("?")[0].count("@") > 1:
+            raise InputError("gpufleet_store has more than one @. In a name or a password, write it as %40.")
         backend = url.get_backend_name().lower()
         if backend in ("postgresql", "postgres"):
             return cls(url.set(drivername="postgresql+psycopg"))

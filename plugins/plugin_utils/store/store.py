@@ -5,11 +5,13 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 import orjson
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import ColumnElement, Connection, Table, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from ..core.draft import FLEET_RECORD, HOST_RECORD, Plan, to_json
+from ..core.errors import StoreError
+from ..core.problems import explain_problem
 from ..core.records import Event, FleetRecord, HostRecord, Memory, Records
 from . import schema
 from .database import Database
@@ -92,7 +94,13 @@ def _load(
     if wanted is not None and len(wanted) <= _FEW:
         query = query.where(table.c.name.in_(wanted))
     rows = connection.execute(query)
-    return {name: kind.validate_json(record) for name, record in rows if wanted is None or name in wanted}
+    try:
+        return {name: kind.validate_json(record) for name, record in rows if wanted is None or name in wanted}
+    except ValidationError as error:
+        cause = explain_problem(error.errors()[0])
+        raise StoreError(
+            f"A record in the store's table {table.name} is damaged, so nothing is done: {cause}"
+        ) from None
 
 
 def _save(connection: Connection, table: Table, records: Mapping[str, object]) -> None:

@@ -1,0 +1,154 @@
+"""From a finished repair back to service."""
+
+import pytest
+
+from tests.decisions.rig import EVERYTHING, ONE, Rig
+
+ANYTHING = dict.fromkeys(("xid_79", "xid_48", "gpu_missing", "new_hardware"), EVERYTHING)
+BACK = ["quarantine", "reboot", "restore"]
+
+
+def faulty(fault=79, **policy):
+    rig = Rig(**{"consent": ANYTHING, "reprovision_tasks": "", "migrate_tasks": "", **policy})
+    rig.fault(fault)
+    return rig
+
+
+def test_a_host_is_tested_and_watched_while_it_is_closed():
+    rig = faulty().run("30m")
+    assert (rig.state(), rig.machine.closed) == ("validating", True)
+    assert (rig.run("5m").minutes("restore"), rig.machine.closed) == ([35], False)
+
+
+@pytest.mark.parametrize(
+    ("truth", "hold"),
+    [
+        ({"errors": {"validate": "the test crashed"}}, "untested"),
+        ({"broken_probes": {"kernel_log"}}, "unknown"),
+        ({"scheduler_says": {"gpus": 1}}, "scheduler"),
+        ({"scheduler_says": {"ready": False}}, "scheduler"),
+    ],
+)
+def test_what_is_not_proved_does_not_pass(truth, hold):
+    rig = faulty()
+    rig.sweep()
+    vars(rig.machine).update(truth)
+    assert (rig.run("5h").actions(), list(rig.holds())) == (BACK[:2], [hold])
+
+
+def test_a_host_that_cannot_be_seen_at_sign_off_is_not_restored():
+    rig = faulty(consent={"xid_79": "reboot"}).run("1h")
+    rig.approve("restore")
+    rig.machine.refuses = True
+    assert (rig.run("1h").actions(), list(rig.holds())) == (BACK[:2], ["unknown"])
+
+
+def test_a_result_from_before_the_repair_proves_nothing():
+    rig = faulty()
+    rig.sweep()
+    rig.wait("5m")
+    late = rig.act(rig.plan().steps[0])
+    rig.fault(79)
+    rig.machine.errors["validate"] = "the test crashed"
+    rig.run("1h").report(ONE, late)
+    assert rig.run("2h").actions() == ["quarantine", "reboot", "reboot"]
+
+
+def test_a_restart_voids_a_validation_and_a_second_fails_it():
+    rig = faulty().run("30m")
+    rig.machine.restart(rig.now)
+    assert rig.run("25m").state() == "validating"
+    rig.machine.restart(rig.now)
+    assert rig.run("5m").repairs() == ["reboot", "reboot"]
+
+
+def test_a_recurrence_earns_a_longer_watch_and_stronger_tests():
+    rig = faulty().run("2h")
+    rig.fault(79)
+    first, second = (event.summary for event in rig.run("2h").logged("tests"))
+    assert (rig.minutes("restore"), "peer_to_peer" in first, "peer_to_peer" in second) == ([35, 170], False, True)
+
+
+@pytest.mark.parametrize(
+    ("others", "measured", "passes"),
+    [
+        (700, [670], True),
+        (700, [660], False),
+        (700, [660, 670], True),
+        (700, [660, 660, 700], False),
+        (400, [400], False),
+        (None, [400], False),
+        (None, [600], True),
+    ],
+    ids=[
+        "at 95% of the median",
+        "under it",
+        "a miss that does not stand",
+        "measured only once more",
+        "the whole fleet is slow",
+        "no median, and slow",
+        "no median, and sound",
+    ],
+)
+def test_speeds(others, measured, passes):
+    rig = faulty(hosts=5 if others else 2)
+    for record in rig.records.hosts.values() if others else ():
+        record.speeds = {"gemm_TFLOPS": others}
+    rig.machine.speeds = measured
+    assert [event.data["passed"] for event in rig.run("20m").logged("tests")] == [passes]
+    assert rig.state() == ("validating" if passes else "awaiting_approval")
+
+
+@pytest.mark.parametrize("when", ["in service", "on probation"])
+def test_a_swapped_gpu_gets_burn_in(when):
+    rig = faulty(probation="1d" if when == "on probation" else "0").run("1h")
+    rig.machine.parts += 1
+    rig.machine.restart(rig.now)
+    assert (rig.run("3h").state(), list(rig.holds())) == ("validating", ["burn_in"])
+    assert (rig.run("3h").actions().count("restore"), rig.repairs()) == (2, ["reboot"])
+
+
+def test_two_failed_burn_ins_need_a_persons_acceptance():
+    rig = Rig(consent=ANYTHING, burn_in="10m")
+    rig.order("burn_in", ONE, "new racks", 600)
+    rig.fault("tests", cure="never")
+    for _ in range(2):
+        rig.run("50m").approve("reboot")
+    rig.mend()
+    assert "failed burn-in twice" in rig.run("3h").holds()["approval"].reason
+
+
+def test_a_failed_canary_fails_the_validation():
+    rig = faulty(canary_command="train").run("10m")
+    rig.fault("tests")
+    assert rig.run("3h").actions() == ["quarantine", "reboot", "reboot", "restore"]
+
+
+def test_probation_admits_only_low_priority_work_until_it_ends():
+    rig = faulty(probation="2h").run("2h")
+    assert (rig.state(), rig.machine.closed, rig.machine.restricted) == ("restored", False, True)
+    assert (rig.run("1h").state(), rig.machine.restricted) == ("eligible", False)
+
+
+def test_one_gpu_is_excluded_until_the_repair_is_allowed():
+    rig = faulty(48, device_command="devices", consent={"xid_48": "restore"}).run("5h")
+    assert (rig.machine.closed, rig.machine.excluded) == (False, {rig.machine.uuids()[0]})
+    rig.approve("reset_gpu")
+    assert rig.run("5m").machine.closed
+    assert (rig.run("1h").state(), rig.machine.excluded) == ("eligible", set())
+
+
+@pytest.mark.parametrize(("fault", "errors"), [("nic_fatal", {}), (48, {"exclude": "exit status 1"})])
+def test_the_whole_host_closes_when_one_gpu_is_not_enough(fault, errors):
+    rig = faulty(fault, device_command="devices", consent={})
+    rig.machine.errors = errors
+    assert rig.run("5m").machine.closed
+
+
+def test_a_release_ends_the_incident_and_a_fault_that_remains_opens_the_next():
+    rig = faulty("gpu_missing", consent={}).run("5m")
+    rig.order("release", ONE, "it looks fine")
+    assert (rig.run("5m").state(), rig.machine.closed) == ("awaiting_approval", True)
+    rig.mend()
+    rig.order("release", ONE, "now it is fine")
+    assert (rig.run("5m").state(), rig.machine.closed) == ("eligible", False)
