@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -45,7 +45,7 @@ class HostStage(Stage):
     def module(self, name: str, deadline: float, /, **arguments: Any) -> Result:
         full_name, detached = name if "." in name else f"gpufleet.repair.{name}", bool(self._task.async_val)
         try:
-            with _deadline(deadline + LOGIN_TIME):
+            with self._tidying(), _deadline(deadline + LOGIN_TIME):
                 result = self._execute_module(full_name, arguments, task_vars=self.variables, wrap_async=detached)
         except AnsibleConnectionFailure as error:
             raise NoAnswerError(_one_line(error.message)) from None
@@ -57,6 +57,16 @@ class HostStage(Stage):
                 f"{kept.get('msg', '')} {kept.get('module_stderr') or kept.get('module_stdout', '')}"
             )
         return dict(plain(kept))
+
+    @contextmanager
+    def _tidying(self) -> Iterator[None]:
+        """Ansible would remove its temporary folder when the task ends, and fail on a host that is down by then."""
+        try:
+            yield
+            with suppress(AnsibleConnectionFailure, NoAnswerError), _deadline(LOGIN_TIME):
+                self.cleanup(force=True)
+        finally:
+            self._connection._shell.tmpdir = None
 
     def look(self, cursor: Any) -> Collection:
         at = time.time()

@@ -1,32 +1,19 @@
 """What every repair shares."""
 
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
-
-from ansible.errors import AnsibleConnectionFailure
 
 from ..core.errors import RefusedError
 from ..core.records import HostRecord
 from ..core.steps import Report, Task
 from .base import Result
-from .host import LOGIN_TIME, Claim, GatedStage, NoAnswerError, _deadline
+from .host import Claim, GatedStage
 
 _POLL_EVERY = 2
 
 
 class RepairStage(GatedStage):
-    def module(self, name: str, deadline: float, /, **arguments: Any) -> Result:
-        """Ansible would remove its temporary folder when the task ends, and fail on a host that is down by then."""
-        try:
-            result = super().module(name, deadline, **arguments)
-            with suppress(AnsibleConnectionFailure, NoAnswerError), _deadline(LOGIN_TIME):
-                self.cleanup(force=True)
-            return result
-        finally:
-            self._connection._shell.tmpdir = None
-
     def prepare(self, record: HostRecord) -> None:
         incident = record.incident
         if incident and incident.logs_at is not None and not Path(incident.logs).is_dir():
