@@ -30,6 +30,8 @@ def before_repair(case: Case) -> None:
         withdraw(case, lambda request: request.action is Action.INTERRUPT, "the fault has cleared")
         if any(fault.confirmed for fault in record.faults.values()):
             watch(case)
+        elif case.incident.new_hardware:
+            start_validation(case, "New hardware needs burn-in.")
         else:
             start_validation(case, "Its faults cleared without a further repair.")
         return

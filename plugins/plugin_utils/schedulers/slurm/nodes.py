@@ -10,6 +10,7 @@ from .commands import Commands, one_line
 REASON_PREFIX = "gpufleet:"
 # Slurm sometimes replaces a reason with its own, so the node's comment also says that the drain is ours.
 COMMENT_MARK = "gpufleet-drained"
+CANARY_MARK = "gpufleet-canary"
 
 _FIELDS = ("NodeList", "NodeAddr", "PartitionName", "StateComplete", "Gres", "GresUsed", "Features", "User")
 _FREE_TEXT = ("Reason", "Comment")
@@ -46,7 +47,7 @@ class Node:
     @property
     def on_trial(self) -> bool:
         """Our drain is lifted for a canary, whose reservation keeps other jobs off."""
-        return self.marked and "maint" in self.states and not self.states & _CLOSED
+        return CANARY_MARK in self.comment and not self.states & _CLOSED
 
     @property
     def ready(self) -> bool:
