@@ -26,7 +26,7 @@ def fleet(tmp_path, receiver):
     return Fleet(str(tmp_path / "store.db"), notify=receiver.url())
 
 
-def test_ten_sweeps_send_one_message_for_a_request_and_keep_the_url_secret(tmp_path, receiver):
+def test_the_playbook_sends_a_request_once_as_text_and_keeps_the_url_secret(tmp_path, receiver):
     site = Site.standin(tmp_path, hosts=1, mode="approve", notify=receiver.url())
     site.env["ANSIBLE_LOG_PATH"] = str(tmp_path / "ansible.log")
     site.scheduler.submit(HOSTILE, "node-1", owner="@here")
@@ -40,9 +40,8 @@ def test_ten_sweeps_send_one_message_for_a_request_and_keep_the_url_secret(tmp_p
     site.sweep("--check")
     assert receiver.messages == []
 
-    for _ in range(4):
-        overlapping = [site.start("ansible-playbook", "-i", site.inventory, "gpufleet.repair.sweep") for _ in "ab"]
-        assert [(sweep.communicate(), sweep.returncode)[1] for sweep in overlapping] == [0, 0]
+    overlapping = [site.start("ansible-playbook", "-i", site.inventory, "gpufleet.repair.sweep") for _ in "ab"]
+    assert [(sweep.communicate(), sweep.returncode)[1] for sweep in overlapping] == [0, 0]
 
     assert sorted(receiver.titles()) == sorted(f"node-1 asks for {action}" for action in site.requests())
     [body] = [message["message"] for message in receiver.messages if "interrupt" in message["title"]]
@@ -52,6 +51,13 @@ def test_ten_sweeps_send_one_message_for_a_request_and_keep_the_url_secret(tmp_p
     assert not re.search(r"[<>@`\[]|://", body)
     kept = [(tmp_path / name).read_bytes() for name in ("ansible.log", "store/store.db")]
     assert TOKEN.encode() not in b"".join([*kept, refused.stdout.encode(), refused.stderr.encode()])
+
+
+def test_ten_sweeps_send_one_message_for_each_request(fleet, receiver):
+    for sweep in range(10):
+        fleet.fail(*{0: ["node-1"], 4: ["node-1", "node-2"]}.get(sweep, []))
+        fleet.deliver()
+    assert receiver.titles() == [ASKS, "node-2 asks for reboot"]
 
 
 def test_overlapping_passes_send_each_message_once(store_setting, receiver):

@@ -1,3 +1,4 @@
+import os
 import random
 import socket
 from contextlib import ExitStack
@@ -60,7 +61,8 @@ def test_junk_changes_nothing_and_a_hint_is_only_a_reason_to_look(tmp_path):
 def test_a_repair_that_hangs_delays_no_sweep_and_no_hint(tmp_path):
     site = Site.standin(tmp_path, hosts=3, **UNATTENDED)
     rebooting, stalled, slow = tmp_path / "rebooting", tmp_path / "stalled", tmp_path / "slow"
-    site.host.add_command("shutdown", f"touch {rebooting}; while [ -e {rebooting} ]; do sleep 0.2; done")
+    hang = f"PATH={os.defpath}; touch {rebooting}; while [ -e {rebooting} ]; do sleep 0.2; done"
+    site.host.add_command("shutdown", hang)
     # While the file `slow` exists, a sweep gets stuck on node-3.
     python = tmp_path / "python"
     real = site.hosts["node-3"]["ansible_python_interpreter"]
