@@ -89,7 +89,7 @@ def check_credential_type(body):
 
 
 def check_job_template(body):
-    """A playbook is a file of the project that looks like one (main/utils/ansible.py), and never a collection's name."""
+    """A playbook is a file of the project that looks like one (main/utils/ansible.py), never a collection's name."""
     assert {"project", "inventory"} <= set(body)
     assert body["job_type"] in ("run", "check")
     assert body["forks"] <= 200
