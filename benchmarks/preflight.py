@@ -28,7 +28,8 @@ def run() -> dict[str, Any]:
         (host.root / "dev/kmsg").write_text("".join(map(line.format, range(LOG_LINES))))
         program = _install(host)
         seconds = statistics.median(_seconds(program, host) for _ in range(ROUNDS))
-    return {"ours": seconds, "baseline": BUDGET_SECONDS, "ratio": BUDGET_SECONDS / seconds, "unit": "s", **_gemm.run()}
+    passive = {"ours": seconds, "baseline": BUDGET_SECONDS, "ratio": BUDGET_SECONDS / seconds, "unit": "s"}
+    return passive | _gemm.run()
 
 
 def _install(host: StandinHost) -> Path:

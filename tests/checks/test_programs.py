@@ -97,6 +97,13 @@ def test_the_rdma_server_names_no_peer(host):
     assert called()[1] == "-d mlx5_1 -i 1 -p 18515 -s 8388608 -D 10 -F --report_gbits"
 
 
+def test_each_rdma_port_meets_its_peer_on_another_tcp_port(host):
+    called = replay(host, "ib_write_bw", "ib_write_bw_mib.txt")
+    found = results(host, "ib_write_bw", ib_write_bw={"device": ["mlx5_0", "mlx5_1/2"]})
+    assert [each["device"] for each in found] == ["mlx5_0/1", "mlx5_1/2"]
+    assert called()[-1].startswith("-d mlx5_1 -i 2 -p 18516 ")
+
+
 def test_the_rdma_client_waits_for_its_server(host):
     tried = host.folder / "tried"
     refuse = f'echo "$*" > {tried}; echo "Couldn\'t connect to node-2:18515"; exit 1'

@@ -69,15 +69,19 @@ def test_no_job_lands_wherever_the_controller_is_killed(slurm, scheduler, ordina
         view = scheduler.survey([NODE])[NODE]
         assert (view.closed, view.ours) == (True, True), step
         trial_of(slurm).lift(NODE)
-        assert (slurm.state(NODE), reservations(slurm)) == ({"idle", "drain"}, 0), step
+        assert "drain" in slurm.state(NODE), step
+        assert (slurm.node(NODE, "Comment"), reservations(slurm)) == ("gpufleet-drained", 0), step
 
 
-def test_a_canary_is_refused_under_someone_elses_drain(slurm, ordinary):
+def test_a_canary_is_refused_under_someone_elses_block(slurm, ordinary):
+    theirs = ("ReservationName=bios", "Nodes=node-[1-2]", "StartTime=now", "Duration=60", "Users=root", "Flags=MAINT")
+    slurm.run("scontrol", "create", "reservation", *theirs)
+    assert "maintenance reservation bios" in trial_of(slurm).canary(NODE, 4).detail
     slurm.drain(NODE, "cabling")
     result = trial_of(slurm).canary(NODE, 4)
     assert result.verdict == "error"
     assert "cabling" in result.detail
-    assert (slurm.node(NODE, "Reason"), reservations(slurm)) == ("cabling", 0)
+    assert (slurm.node(NODE, "Reason"), reservations(slurm)) == ("cabling", 1)
 
 
 def test_a_node_on_probation_takes_only_low_priority_jobs(slurm, scheduler, ordinary):
@@ -115,3 +119,6 @@ def test_the_installed_prolog_keeps_a_job_off_a_gpu_that_miscalculates(slurm, tm
     assert (slurm.node(NODE, "Reason"), slurm.job(first, "State")) == ("Prolog error", "RUNNING")
     [report] = detectors.collect(host.root)["reports"]
     assert (report["fault"], report["device"]) == ("test_failed", host.gpu(1)["pci"])
+    scheduler = connect(read_policy(slurm.variables))
+    scheduler.block({NODE: "test_failed"})
+    assert scheduler.survey([NODE])[NODE].ours

@@ -40,6 +40,8 @@ class Record:
 
     def report(self) -> dict[str, Any]:
         ended = self.has("ending")  # Read first, as the last progress is written before it.
-        progress = self.read("progress") if self.has("progress") else {"elapsed": 0, "rounds": 0, "tests": []}
+        progress: dict[str, Any] = {"elapsed": 0, "rounds": 0, "tests": []}
+        if self.has("progress"):
+            progress = self.read("progress")
         tests: list[Result] = progress.pop("tests")
         return {"running": not ended, **progress, **({"tests": self.read("ending") + tests} if ended else {})}

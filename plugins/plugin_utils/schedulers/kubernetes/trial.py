@@ -118,7 +118,7 @@ def _progress(pod: Json | None) -> Progress:
     if pod is None or "deletionTimestamp" in pod["metadata"]:
         return Progress("Someone deleted the pod.", Verdict.ERROR)
     status = pod["status"]
-    state = next((container["state"] for container in status.get("containerStatuses", ())), {})
+    state: Json = next((container["state"] for container in status.get("containerStatuses", ())), {})
     if status["phase"] == "Succeeded":
         return Progress("The scheduler placed the pod, and it succeeded.", Verdict.PASS)
     if status["phase"] == "Failed":

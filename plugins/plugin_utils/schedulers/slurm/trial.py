@@ -7,6 +7,7 @@ expire, keeps other jobs off meanwhile, and is released only when the drain is b
 import math
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Callable
 
 from ...core.errors import SchedulerError
@@ -15,7 +16,8 @@ from ...core.trial_settings import TrialPolicy
 from ..trial import Progress, Trial, poll
 from . import gres
 from .commands import Commands, one_line
-from .nodes import REASON_PREFIX, Node, read_nodes
+from .hostlist import expand
+from .nodes import CANARY_MARK, REASON_PREFIX, Node, read_nodes
 from .scheduler import Slurm
 
 _FAILED = frozenset({"FAILED", "OUT_OF_MEMORY", "NODE_FAIL"})
@@ -31,8 +33,10 @@ class SlurmTrial(Trial):
 
     def _start_canary(self, node: str, gpus: float) -> Callable[[], Progress]:
         found = self._held_by_us(node)
-        if "maint" in found.states:
-            raise SchedulerError(f"{node} is in someone else's maintenance reservation, so no canary was started.")
+        for name, theirs in self._reservations().items():
+            # One maintenance reservation does not keep out the jobs of another.
+            if theirs["State"] == "ACTIVE" and "MAINT" in theirs["Flags"] and node in expand(theirs["Nodes"]):
+                raise SchedulerError(f"{node} is in the maintenance reservation {name}, so no canary was started.")
         if gres.physical(found.offered) < gpus and not any(each.mig_share for each in found.offered):
             raise SchedulerError(
                 f"Slurm offers {gres.physical(found.offered)} of the {gpus:g} GPUs of {node}, so no canary was started."
@@ -40,9 +44,11 @@ class SlurmTrial(Trial):
         self._reasons[node] = found.reason.removeprefix(REASON_PREFIX)
         self._reserve(_canary(node), node, "MAINT", f"Users={self._commands.run('id', '-un').strip()}")
         job = self._submit(found)
-        # RESUME would make a node that is only drained wait for its next ping.
-        undo = "RESUME" if self._held_by_us(node).states & {"down", "fail"} else "UNDRAIN"
-        self._commands.run("scontrol", "update", f"NodeName={node}", f"State={undo}")
+        found = self._held_by_us(node)
+        undo = "RESUME" if found.states & {"down", "fail"} else "UNDRAIN"
+        # The mark tells a survey that nobody took the node over. Slurm shows the reservation's own flag too late.
+        comment = f"{found.comment} {CANARY_MARK}".lstrip()
+        self._commands.run("scontrol", "update", f"NodeName={node}", f"State={undo}", f"Comment={comment}")
         drained = False
 
         def look() -> Progress:
@@ -83,9 +89,9 @@ class SlurmTrial(Trial):
 
     def _clear_canary(self, node: str) -> None:
         name = _canary(node)
+        self._drain_again(node)
         if name not in self._reservations():
             return
-        self._drain_again(node)
         if left := self._jobs_in(name):
             self._commands.run("scancel", *left)
             if poll(lambda: self._jobs_in(name), lambda ids: not ids, _KILL_SECONDS):
@@ -94,11 +100,12 @@ class SlurmTrial(Trial):
 
     def _drain_again(self, node: str) -> None:
         found = read_nodes(self._commands).get(node)
-        # Without our mark, the node was unblocked since that canary.
-        if found and (found.marked or node in self._reasons) and "drain" not in found.states:
-            reason = self._reasons.get(node, "its canary was cut short")
-            if failed := Slurm(self._policy).block({node: reason}):
-                raise SchedulerError(f"{node} stays reserved, as it could not be drained again: {failed[node]}")
+        if not (found and CANARY_MARK in found.comment):
+            return
+        if failed := Slurm(self._policy).block({node: self._reasons.get(node, "its canary was cut short")}):
+            raise SchedulerError(f"{node} stays reserved, as it could not be drained again: {failed[node]}")
+        comment = re.sub(f" ?{CANARY_MARK}", "", read_nodes(self._commands)[node].comment)
+        self._commands.run("scontrol", "update", f"NodeName={node}", f"Comment={comment}")
 
     def _set_restricted(self, node: str, restricted: bool) -> None:
         name = f"gpufleet-probation-{node}"
@@ -118,9 +125,10 @@ class SlurmTrial(Trial):
         rows = self._commands.table(["squeue", "--all", "--local", f"--reservation={reservation}"], ("JobArrayID",))
         return [row["JobArrayID"] for row in rows]
 
-    def _reservations(self) -> list[str]:
+    def _reservations(self) -> dict[str, dict[str, str]]:
         shown = self._commands.run("scontrol", "--oneliner", "show", "reservations")
-        return re.findall(r"^ReservationName=(\S+)", shown, re.MULTILINE)
+        rows = re.findall(r"^ReservationName=(.+?) (StartTime=.*)", shown, re.MULTILINE)
+        return {name: defaultdict(str, re.findall(r"(\w+)=([^\s(]*)", fields)) for name, fields in rows}
 
     def _reserve(self, name: str, node: str, flags: str, *access: str) -> None:
         self._commands.run(
