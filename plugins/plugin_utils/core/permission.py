@@ -7,10 +7,9 @@ from .actions import APPROVER, REPAIRS, Action
 from .briefing import brief
 from .case import Case
 from .records import Fault, Request
+from .tracking import UNCURED
 
 CONSENT = "consent"
-# A repair or its validation failed. It has no consent of its own, and stands for the incident's causes.
-UNCURED = "uncured"
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,12 +111,15 @@ def _why_not_unattended(case: Case, action: Action) -> str:
         return "gpufleet_automatic is false for this host"
     if case.incident.held_by:
         return f"{case.incident.held_by} quarantined this host by hand"
-    if action in REPAIRS and case.incident.denied_by:
+    if disruptive and case.incident.denied_by:
         return f"{case.incident.denied_by} denied a repair of this host"
     if disruptive and case.fleet.record.breaker:
         return "the circuit breaker is open"
-    if action in REPAIRS and case.record.runs_control:
-        return "the controller or the store runs on this host"
+    if action in REPAIRS and (case.record.runs_control or (case.node and case.node.control)):
+        return "the controller or the store runs on this host" if case.record.runs_control else "it is a control plane"
+    # A host that is down or has no driver looks the same when a person is working on it.
+    if disruptive and case.incident.was_closed and not any(fault.event for fault in case.incident.causes.values()):
+        return "someone else had closed the node, and may be working on it"
     faults = _faults_to_consent_for(case, action)
     lacking = sorted({consent_name(fault) for fault in faults if action not in _consented(case, fault)})
     if lacking or not faults:

@@ -155,13 +155,14 @@ class Incident:
     work: tuple[Workload, ...] = ()
     departures: dict[str, Departure] = field(default_factory=dict)
     draining: bool = False
-    """Work is being moved, and needs room elsewhere."""
+    """Work is being moved."""
+    wants_room: bool = False
     paused_admissions: bool = False
     untidy: bool = False
     requests: list[Request] = field(default_factory=list)
     requests_made: int = 0
     denied_by: str = ""
-    """Who denied its last repair. No other repair runs unattended in its place."""
+    """Who denied its last repair. Until one is approved, nothing disruptive runs unattended."""
     emergency: Emergency | None = None
     logs: str = ""
     logs_at: float | None = None
@@ -180,6 +181,13 @@ class Incident:
     excluded: tuple[str, ...] = ()
     """The GPUs that the site's hook may have taken out."""
     excluded_at: float | None = None
+    was_closed: bool = False
+    """Someone else had closed the node before its quarantine."""
+    block_error: str = ""
+    """Why its block could not be placed, or removed."""
+    stopped: dict[str, Departure] = field(default_factory=dict)
+    """The GPU processes that were interrupted, by user and name."""
+    stuck_since: dict[str, float] = field(default_factory=dict)
     whole_host: bool = False
     """Excluding its GPUs is no longer enough."""
     restricted: bool = False
@@ -195,6 +203,7 @@ class HostRecord:
     since: float = 0
     pool: str = ""
     zone: str = ""
+    scheduler: str = "none"
     domains: tuple[str, ...] = ()
     accepts: tuple[str, ...] = ()
     model: str = ""
@@ -249,6 +258,8 @@ class Memory:
     identity: dict[str, str] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)
     changes: dict[str, float] = field(default_factory=dict)
+    agent: str = ""
+    """The scheduler's daemon that runs on the host."""
     previous_boot_id: str = ""
     speeds: dict[str, list[float]] = field(default_factory=dict)
     """The last few passing figures, by device and metric."""
