@@ -13,10 +13,17 @@
         name: gpufleet.repair.collect
         rolespec_validate: false # It has no inputs, and checking that would cost a fork for each host.
 
-    - name: Decide
-      gpufleet.repair.plan:
-      run_once: true
-      register: __sweep_plan
+    - name: Decide, and tell people whatever comes of it
+      block:
+        - name: Decide
+          gpufleet.repair.plan:
+          run_once: true
+          register: __sweep_plan
+      always:
+        - name: Tell people
+          gpufleet.repair.notify:
+          run_once: true
+          when: not __sweep_plan.due | default([]) # Otherwise the cordon comes first.
 
     - name: Show the plan
       ansible.builtin.debug:
@@ -29,11 +36,6 @@
         groups: due_for_repair
       loop: "{{ __sweep_plan.due }}"
       changed_when: false
-
-    - name: Tell people
-      gpufleet.repair.notify:
-      run_once: true
-      when: not __sweep_plan.due
 
     - name: Publish the fleet's standing
       ansible.builtin.import_tasks: tasks/publish.yml
@@ -49,10 +51,15 @@
       gpufleet.repair.exclude:
       when: gpufleet_device_command is defined
 
-    - name: Cordon
-      ansible.builtin.import_role:
-        name: gpufleet.repair.cordon
+    - name: Cordon, and tell people if that fails
       run_once: true
+      block:
+        - name: Cordon
+          ansible.builtin.import_role:
+            name: gpufleet.repair.cordon
+      always:
+        - name: Tell people
+          gpufleet.repair.notify:
 
     - name: Evacuate
       ansible.builtin.import_role:

@@ -73,4 +73,4 @@ def reported(case: Case, report: Report) -> None:
         validation.results[Task.BURN_IN] = judged.results
         validation.runs += 1
         if judged.failures:
-            fail(case, f"Burn-in failed. {judged.failures}", is_fault=True)
+            fail(case, f"Burn-in failed. {judged.failures}", is_fault=True, for_a_person=judged.only_slow)

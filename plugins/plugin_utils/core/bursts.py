@@ -6,10 +6,12 @@ from collections import defaultdict
 from .case import Case
 from .fleet import Fleet
 from .records import HostRecord, SharedIncident, Stop
+from .tracking import NEW_HARDWARE
 from .values import show_duration
 
 BREAKER_SHARE = 0.002
-_NARROWEST_FIRST = ("mount", "switch", "rack", "rail", "change", "subnet")
+_EVERYWHERE = "fleet:all"
+_NARROWEST_FIRST = ("mount", "switch", "rack", "rail", "change", "subnet", "fleet")
 
 
 def correlate(fleet: Fleet) -> None:
@@ -18,8 +20,12 @@ def correlate(fleet: Fleet) -> None:
     for host in fleet.troubled:
         for fault in host.faults.values():
             if fault.severity.quarantines and not fault.old and fault.clear_since is None:
-                for domain in fault.domains:
+                for domain in (*fault.domains, *(() if fault.action else (_EVERYWHERE,))):
                     onsets[fault.name, domain][host.name] = fault.first_seen
+    # A check that condemns most of the fleet is more likely wrong than the fleet. With an action, it opens the breaker.
+    for name, domain in list(onsets):
+        if domain == _EVERYWHERE and (name == NEW_HARDWARE or 2 * len(onsets[name, domain]) <= len(fleet.members)):
+            del onsets[name, domain]
 
     for shared in list(fleet.record.shared):
         shared.hosts = sorted(onsets.get((shared.fault, shared.domain), ()))
@@ -39,6 +45,10 @@ def correlate(fleet: Fleet) -> None:
 
 def describe(shared: SharedIncident) -> str:
     kind, _, name = shared.domain.partition(":")
+    if shared.domain == _EVERYWHERE:
+        return (
+            f"{shared.fault} shows on {len(shared.hosts)} hosts, most of the fleet. The check itself may be at fault."
+        )
     cause = f"the change '{name}'" if kind == "change" else f"{kind} {name}"
     return f"{len(shared.hosts)} hosts with {shared.fault} have {cause} in common, so their repairs are held."
 
@@ -59,7 +69,7 @@ def _burst(fleet: Fleet, times: list[float]) -> bool:
 def count_onset(case: Case) -> None:
     """Each incident counts once, when it first calls for a repair."""
     incident = case.record.incident
-    if incident and not incident.counted and case.policy.mode != "observe":
+    if incident and not incident.counted:
         incident.counted = any(fault.action and not fault.old for fault in case.record.live_faults)
         if incident.counted:
             case.fleet.record.onsets[case.record.name] = case.now

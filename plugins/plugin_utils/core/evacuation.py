@@ -9,7 +9,7 @@ from .case import Case
 from .departures import can_move, comes_back, next_move
 from .interrupts import interrupts
 from .ladder import is_lost
-from .moves import plan_moves
+from .moves import may_resume, plan_moves
 from .records import Departure
 from .steps import Move, Verb
 from .values import FOREVER, MINUTE, show_duration
@@ -29,7 +29,7 @@ def work_on(case: Case) -> tuple[Workload, ...] | None:
     if (case.policy.scheduler != "none" and case.node is None) or (tenants is None and not lost):
         return None
     scheduled = case.node.work if case.node else ()
-    known = {workload.id for workload in scheduled}
+    known = {*(workload.id for workload in scheduled), *(case.node.resident_ids if case.node else ())}
     strays = (
         Workload(f"{t.pid}:{t.started}", f"process {t.pid} ({t.name})", WorkClass.PROCESS, t.user, len(t.gpus))
         for t in tenants or ()
@@ -52,21 +52,46 @@ def evacuate(case: Case, repair: Action | None) -> bool:
     if work is None:
         case.hold("work_unknown", "What holds its GPUs is unknown. Reading that needs root.", waits_for="platform")
         return False
-    incident.work = work
-    incident.departures = {key: incident.departures.get(key) or Departure(case.now) for key in map(work_key, work)}
+    _follow_departures(case, work)
     in_the_way = [workload for workload in work if _in_the_way(case, workload, repair)]
     if in_the_way and not limits.not_paused(case):
         return False
     this = _Round()
     moving = [w for w in in_the_way if can_move(w) and (w.gpus or w.kind is not WorkClass.STATELESS)]
     incident.draining = bool(moving)
-    if case.policy.low_priority_queues and any(workload.gpus for workload in moving):
+    # Work that has not moved by now is not waiting for room alone, and must not hold the queues for ever.
+    since = [incident.departures[work_key(workload)].since for workload in moving if workload.gpus]
+    incident.wants_room = any(case.now < at + 2 * case.policy.checkpoint_timeout for at in since)
+    if case.policy.low_priority_queues and incident.wants_room:
         this.moves.append(Move(Verb.PAUSE_ADMISSIONS))
+    elif incident.draining and may_resume(case):
+        this.moves.append(Move(Verb.RESUME_ADMISSIONS))
     # What is cheap to move goes last, so that it keeps its place while a long job runs out.
     for workload in [w for w in in_the_way if w.kind is not WorkClass.STATELESS] or in_the_way:
         _see_off(case, workload, this, interruptible=repair is not None)
     plan_moves(case, this.moves, interrupts(case, this.overdue))
     return not in_the_way
+
+
+def _follow_departures(case: Case, work: tuple[Workload, ...]) -> None:
+    """A daemon comes back under a new pid each time it is stopped. The leave to stop it covers that one too."""
+    incident = case.incident
+    for workload in incident.work:
+        departure = incident.departures.get(work_key(workload))
+        if workload.kind is WorkClass.PROCESS and departure and departure.told_to_stop_at is not None:
+            incident.stopped[_program(workload)] = departure
+    incident.stopped = {name: departure for name, departure in incident.stopped.items() if _granted(case, departure)}
+    incident.work = work
+    incident.departures = {
+        work_key(workload): incident.departures.get(work_key(workload))
+        or (incident.stopped.get(_program(workload)) if workload.kind is WorkClass.PROCESS else None)
+        or Departure(case.now)
+        for workload in work
+    }
+
+
+def _program(process: Workload) -> str:
+    return f"{process.owner} {process.name.partition('(')[2]}"
 
 
 def _in_the_way(case: Case, workload: Workload, repair: Action | None) -> bool:

@@ -38,12 +38,13 @@ class Fleet:
 
     @cached_property
     def quarantined_unattended(self) -> set[str]:
-        """A host that was signed off counts until its block is gone."""
+        """A host that was signed off counts until its block is gone, and one that left the fleet does not count."""
         return {
             host.name
             for host in self.troubled
             if (incident := host.incident)
             and incident.unattended
+            and host.swept_at > self.draft.now - GONE_AFTER
             and incident.restored_at is None
             and host.state is not State.RETIRED
         }

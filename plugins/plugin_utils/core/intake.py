@@ -6,6 +6,7 @@ from typing import Any
 from . import tracking
 from .actions import REPAIRS, Action
 from .case import Case
+from .errors import InputError
 from .evidence import Collection
 from .faults.examine import after_repair, examine, label_signals, make_signal
 from .faults.model import Examination, Gpu, Signal
@@ -17,7 +18,7 @@ from .tracking import NEW_HARDWARE, REACH, UNREACHABLE
 from .values import DAY
 from .work import NodeView
 
-SCHEDULER = "scheduler"
+SCHEDULER, LABELS = "scheduler", "labels"
 # How long a change stays a suspect for new faults.
 RECENT = DAY
 _CURED_BY_A_REBOOT = (None, *(action for action in REPAIRS if action is not Action.SERVICE))
@@ -25,6 +26,12 @@ _CURED_BY_A_REBOOT = (None, *(action for action in REPAIRS if action is not Acti
 
 def take_in(case: Case) -> None:
     record, policy = case.record, case.policy
+    if record.state in IN_QUARANTINE and record.scheduler != "none" and "scheduler" not in policy.model_fields_set:
+        raise InputError(
+            f"{record.name} is in quarantine under {record.scheduler}, and this inventory sets no gpufleet_scheduler. "
+            "Use the fleet's own inventory, or another gpufleet_store."
+        )
+    record.scheduler = policy.scheduler
     record.pool, record.zone, record.domains, record.accepts = (
         policy.pool,
         policy.zone,
@@ -65,6 +72,7 @@ def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
         absent=found.absent,
         changes={text: t for text, t in was.changes.items() if t > at - RECENT} | dict.fromkeys(found.changes, at),
         speeds=was.speeds,
+        agent=host.get("agent", was.agent),
         previous_boot_id=record.boot_id if rebooted else was.previous_boot_id,
     )
     record.boot_id, record.unknown, record.runs_control = found.boot_id, found.unknown, collection.runs_control
@@ -79,7 +87,9 @@ def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
         _note_new_hardware(case, was.gpus, found.gpus)
     if found.signals or record.faults:
         signals = [signal for signal in found.signals if not _already_repaired(case, signal)]
-        tracking.follow(case, signals, {*found.answered, REACH}, at + collection.took)
+        # That covers a rule or a folder that has left the policy, and so gives no answer any more.
+        answered = {fault.probe for fault in record.faults.values()} - {*found.unknown, LABELS, SCHEDULER}
+        tracking.follow(case, signals, answered, at + collection.took)
 
 
 def _count_gpus(case: Case, found: Examination) -> None:
@@ -124,8 +134,10 @@ def _note_new_hardware(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...]
 
 def _no_facts(case: Case, collection: Collection) -> None:
     record = case.record
-    record.unknown, record.silent = {REACH: collection.error}, collection.silent
-    if record.state is State.UNDER_REPAIR:
+    asleep = case.node is not None and case.node.asleep
+    record.unknown = {REACH: "the scheduler has powered it down" if asleep else collection.error}
+    record.silent = collection.silent and not asleep
+    if asleep or record.state is State.UNDER_REPAIR:
         return
     fault, how = (UNREACHABLE, "does not answer") if collection.silent else ("ssh_refused", "cannot be probed")
     signal = make_signal(case.policy, fault, f"The host {how}: {collection.error}", REACH)
@@ -147,10 +159,12 @@ def _scheduler_view(case: Case, node: NodeView) -> None:
         if record.state in IN_SERVICE or any(cause.name == doubt.fault for cause in causes):
             signals.append(doubt)
     if signals or record.faults:
-        tracking.follow(case, signals, {"labels", SCHEDULER}, node.at)
+        tracking.follow(case, signals, {LABELS, SCHEDULER}, node.at)
 
 
 def _scheduler_doubt(case: Case, node: NodeView) -> Signal | None:
+    if node.asleep:
+        return None
     if node.ready is False and not case.record.silent:
         return make_signal(case.policy, "scheduler_not_ready", "The scheduler does not hear from it.", SCHEDULER)
     if node.gpus is not None and node.gpus < case.record.gpus:

@@ -5,7 +5,7 @@ from collections import Counter
 from .actions import Action, heaviest
 from .case import Case
 from .records import Fault
-from .tracking import UNREACHABLE
+from .tracking import UNCURED, UNREACHABLE
 from .values import DAY
 from .work import WorkClass
 
@@ -42,7 +42,7 @@ def _rung(action: Action) -> Action:
 
 def _climb(case: Case, one_more: Action | None = None) -> Action | None:
     first = heaviest(fault.action for fault in _repairable(case))
-    if first is None:
+    if first is None or any(fault.name == UNCURED and not fault.action for fault in case.record.live_faults):
         return None
     floor, tries = _rung(first), Counter[Action]()
     for attempt in case.record.attempts:
@@ -67,7 +67,8 @@ def _provided(case: Case, rung: Action, first: Action) -> Action | None:
             stuck = any(w.kind is WorkClass.PROCESS for w in case.incident.work) and any(
                 d.told_to_stop_at for d in departures
             )
-            usable = policy.gpu_reset and not lost and not stuck and bool(gpus_to_reset(case))
+            wanted = policy.scheduler != "kubernetes" if policy.gpu_reset is None else policy.gpu_reset
+            usable = wanted and not lost and not stuck and bool(gpus_to_reset(case))
         case Action.REBOOT if policy.bmc_url and (lost or first is Action.POWER_CYCLE):
             return Action.POWER_CYCLE
         case Action.REBOOT:

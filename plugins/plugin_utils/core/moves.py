@@ -48,14 +48,20 @@ def tidy(case: Case) -> None:
         # A cancelled drain leaves no checkpoint, deadline or leave to interrupt for the next one.
         incident.departures = {}
     incident.draining &= case.record.state is State.EVACUATING and not incident.conflict
+    incident.wants_room &= incident.draining
     if incident.draining or any(step.task is Task.EVACUATE for step in case.record.steps):
         return
+    due = {Verb.TIDY: incident.untidy, Verb.RESUME_ADMISSIONS: may_resume(case)}
+    plan_moves(case, [Move(verb) for verb, wanted in due.items() if wanted])
+
+
+def may_resume(case: Case) -> bool:
+    """The last evacuation that wants room resumes the admissions. Any other leaves that to it."""
+    incident = case.incident
     if incident.paused_admissions:
         others = (host.incident for host in case.fleet.troubled if host.incident)
-        # The last evacuation to end resumes them.
-        incident.paused_admissions = not any(other.draining and other.paused_admissions for other in others)
-    due = {Verb.TIDY: incident.untidy, Verb.RESUME_ADMISSIONS: incident.paused_admissions}
-    plan_moves(case, [Move(verb) for verb, wanted in due.items() if wanted])
+        incident.paused_admissions = not any(other.wants_room and other.paused_admissions for other in others)
+    return incident.paused_admissions
 
 
 def _task(move: Move) -> Task:

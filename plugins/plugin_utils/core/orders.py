@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .actions import APPROVER, REPAIRS, Action, Role
+from .actions import APPROVER, ERASES_DATA, REPAIRS, Action, Role
 from .draft import Draft
 from .errors import InputError, RefusedError
 from .faults.catalogue import CATALOGUE
@@ -60,6 +60,8 @@ class Orders(Draft):
     def emergency(self, host: str, accepted_loss: str) -> None:
         self._require(Role.HARDWARE)
         record, incident = self._incident(host, State.EVACUATING, State.AWAITING_APPROVAL)
+        if incident.denied_by:
+            raise RefusedError(f"{incident.denied_by} denied a repair of {host}. Approve that request first.")
         if not accepted_loss.strip():
             raise InputError("An emergency must name the loss that you accept.")
         incident.emergency = Emergency(self.actor, self.now, accepted_loss, tuple(map(work_key, incident.work)))
@@ -213,6 +215,8 @@ class Orders(Draft):
             raise RefusedError(f"{record.name} has no open request{f' for {action}' if action else ''}.{others}")
         if len({request.action for request in matching}) > 1:
             raise InputError(f"{record.name} asks for {' and '.join(actions)}. Name the action to answer.")
+        if approve and matching[0].action in ERASES_DATA and action is None and number is None:
+            raise InputError(f"{record.name} asks for {matching[0].action}, which erases its data. Name that action.")
         own = [r for r in matching if r.owner and (r.owner == self.actor or r.owner in self.person.groups)]
         if not own:
             self._require(APPROVER[matching[0].action])

@@ -8,7 +8,6 @@ from .case import Case
 from .draft import Draft, Plan
 from .evidence import Evidence
 from .fleet import Fleet
-from .permission import UNCURED
 from .policy import Policy, agreed
 from .records import Records
 from .states import State
@@ -43,7 +42,25 @@ _REPORTED: dict[Task, Callable[[Case, Report], None]] = {
 NEED_A_FRESH_LOOK = frozenset({*map(Task, REPAIRS), Task.STOP_PROCESSES, Task.VALIDATE, Task.CANARY, Task.RESTORE})
 LOOK_LASTS = 3 * MINUTE
 # These have events of their own, or say nothing that the state does not.
-_UNLOGGED_HOLDS = frozenset({"approval", "denied", "repair", "conflict", "investigate", "untested", "watching"})
+_UNLOGGED_HOLDS = frozenset(
+    {
+        "approval",
+        "denied",
+        "repair",
+        "conflict",
+        "investigate",
+        "untested",
+        "service",
+        "block",
+        "unblock",
+        "no_scheduler",
+        "missing_tools",
+        "watching",
+    }
+)
+# These often pass by themselves. One that lasts needs a person, who has not been told.
+_STUCK_HOLDS = frozenset({"scheduler", "unknown", "work_unknown", "logs", "no_answer"})
+STUCK_AFTER = 30 * MINUTE
 
 
 def decide(evidence: Mapping[str, Evidence], records: Records, policy: Mapping[str, Policy], now: float) -> Plan:
@@ -52,7 +69,10 @@ def decide(evidence: Mapping[str, Evidence], records: Records, policy: Mapping[s
     if not evidence:
         return draft.plan
     fleet = Fleet(draft, agreed({host: policy[host] for host in evidence}))
-    fleet.record.approvers, fleet.record.gpu_hour_cost = fleet.policy.approvers, fleet.policy.gpu_hour_cost
+    fleet.record.gpu_hour_cost = fleet.policy.gpu_hour_cost
+    # A quick look with some other inventory must not let everyone approve.
+    if "approvers" in fleet.policy.model_fields_set:
+        fleet.record.approvers = fleet.policy.approvers
     cases = [Case(host, seen, policy[host], fleet) for host, seen in evidence.items()]
     for case in cases:
         intake.take_in(case)
@@ -90,6 +110,8 @@ def _reconcile(case: Case) -> None:
     if _claim(case):
         _advance(case)
     _log_new_holds(case, earlier)
+    if case.record.incident:
+        _page_if_stuck(case)
 
 
 def _advance(case: Case) -> None:
@@ -97,7 +119,7 @@ def _advance(case: Case) -> None:
     while record.state is not state:
         state, record.steps, record.holds, case.intents = record.state, [], [], {}
         if record.incident:
-            causes = {key: fault for key, fault in record.faults.items() if fault.confirmed and key != UNCURED}
+            causes = {key: fault for key, fault in record.faults.items() if fault.confirmed and key != tracking.UNCURED}
             record.incident.causes.update(causes)
         _WHEN[state](case)
     if record.incident:
@@ -132,3 +154,12 @@ def _log_new_holds(case: Case, earlier: list[Hold]) -> None:
     for hold in case.record.holds:
         if hold.code not in known:
             case.log("hold", hold.reason, code=hold.code, until=hold.until)
+
+
+def _page_if_stuck(case: Case) -> None:
+    incident = case.incident
+    stuck = [hold for hold in case.record.holds if hold.code in _STUCK_HOLDS and hold.waits_for == "platform"]
+    incident.stuck_since = {hold.code: incident.stuck_since.get(hold.code, case.now) for hold in stuck}
+    for hold in stuck:
+        if case.now >= incident.stuck_since[hold.code] + STUCK_AFTER:
+            case.page(hold.code, hold.reason, hold.waits_for)

@@ -49,6 +49,7 @@ def quarantine(case: Case) -> None:
         enter_quarantine(case.draft, record, f"{reason} calls for quarantine.")
         first_evidence = min(fault.first_seen for fault in record.live_faults)
         case.log_action(Action.QUARANTINE, by, f"Quarantine for {reason}.", cause=reason, first_evidence=first_evidence)
+        case.incident.was_closed = bool(case.node and case.node.closed and not case.node.ours)
         case.incident.unattended = by == CONSENT
         if case.incident.unattended:
             case.fleet.quarantined_unattended.add(record.name)
@@ -136,6 +137,8 @@ def stays_closed(case: Case) -> bool:
         return False
     if incident.blocked_at is None or (not node.closed and not incident.owns_block):
         reason = ", ".join(dict.fromkeys(fault.label for fault in incident.causes.values()))
+        if incident.block_error:
+            case.page("block", f"It is faulty, and still open to work: {incident.block_error}", waits_for="platform")
         case.do(Task.CORDON, reason or f"Quarantined by {incident.held_by or 'hand'}")
         return False
     if not node.closed and node.at < incident.blocked_at:
@@ -164,8 +167,9 @@ def _note_conflict(case: Case, opened: bool) -> None:
 def blocked(case: Case, report: Report) -> None:
     incident, node = case.incident, case.node
     if report.error or node is None or not node.closed:
-        case.log("failure", f"The node could not be closed: {report.error or 'the scheduler does not show the block'}")
+        incident.block_error = report.error or "the scheduler does not show the block"
         return
+    incident.block_error = ""
     incident.blocked_at, incident.owns_block = case.now, node.ours
     incident.work_kinds = tuple(dict.fromkeys(workload.kind for workload in node.work))
     first_signal = min((fault.first_seen for fault in incident.causes.values()), default=case.now)

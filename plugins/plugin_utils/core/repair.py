@@ -8,13 +8,13 @@ from .case import Case
 from .evacuation import evacuate
 from .faults.model import Scope, Severity
 from .ladder import REPAIR_MEMORY, gpus_to_reset, is_lost, next_repair
-from .permission import UNCURED, Permit, Question, permit, withdraw
+from .permission import Permit, Question, permit, withdraw
 from .quarantine import stays_closed, watch
 from .records import Attempt, Fault, Validation
 from .states import State
 from .steps import Report, Task
 from .suites import tests_for
-from .tracking import REACH, close, close_events
+from .tracking import REACH, UNCURED, close, close_events, was_just_seen
 from .values import HOUR, show_duration
 
 # How old the saved logs may be before a repair, and the critical evidence before a migration.
@@ -41,9 +41,11 @@ def before_repair(case: Case) -> None:
         case.move(*((State.AWAITING_APPROVAL, "No work is left.") if empty else (State.EVACUATING, "Work is on it.")))
         return
     withdraw(case, lambda request: request.action in REPAIRS and request.action is not repair, "the repair has changed")
+    if not limits.not_shared(case):
+        return
     if repair is None:
         _ask_for_investigation(case)
-    elif limits.not_shared(case):
+    else:
         possible = all([limits.not_paused(case), _way_is_clear(case, repair, empty)])
         if (authority := _authority(case, repair, possible)) and possible:
             _plan(case, repair, authority)
@@ -52,7 +54,10 @@ def before_repair(case: Case) -> None:
 def _ask_for_investigation(case: Case) -> None:
     tried = [attempt.action for attempt in case.record.attempts if attempt.incident == case.incident.number]
     why = f"It is still faulty after {', '.join(tried)}" if tried else "No repair is left that fits its fault"
-    case.page("investigate", f"{why}. A person must investigate, then service, release or retire it.", "hardware")
+    found = " ".join(dict.fromkeys(fault.summary for fault in case.record.live_faults))
+    case.page(
+        "investigate", f"{why}. {found} A person must investigate, then service, release or retire it.", "hardware"
+    )
 
 
 def _way_is_clear(case: Case, repair: Action, empty: bool) -> bool:
@@ -68,7 +73,21 @@ def _within_reach(case: Case, repair: Action) -> bool:
     if problem := case.record.unknown.get(REACH):
         case.hold("no_answer", f"It cannot be checked before its {repair}: {problem}", waits_for="platform")
         return False
+    if not any(fault.action and was_just_seen(case, fault) for fault in case.record.live_faults):
+        hold_unconfirmed(case)
+        return False
+    if (agent := case.memory.agent) and "scheduler" not in case.policy.model_fields_set:
+        reason = f"It runs {agent}, whose work gpufleet cannot see. Set gpufleet_scheduler, if only to none."
+        case.page("no_scheduler", reason, waits_for="platform")
+        return False
     return True
+
+
+def hold_unconfirmed(case: Case) -> None:
+    faults = case.record.live_faults
+    why = " ".join(dict.fromkeys(case.record.unknown.get(fault.probe, "") for fault in faults))
+    labels = ", ".join(dict.fromkeys(fault.label for fault in faults))
+    case.hold("unknown", f"No probe can say whether {labels} is still there. {why}".strip(), waits_for="platform")
 
 
 def _authority(case: Case, repair: Action, possible: bool) -> Permit | None:
@@ -125,7 +144,11 @@ def when_under_repair(case: Case) -> None:
         why = case.record.unknown.get(REACH, "no sweep has asked it yet")
         case.hold("no_answer", f"It was serviced, and has not answered since: {why}", waits_for="platform")
     elif attempt.deadline is None:
-        case.hold("service", "Waits for the work on its hardware, then `gpufleet serviced`.", waits_for="hardware")
+        case.page(
+            "service",
+            "It is empty, and waits for the work on its hardware, then `gpufleet serviced`.",
+            waits_for="hardware",
+        )
     elif case.now >= attempt.deadline:
         took = show_duration(attempt.deadline - attempt.started_at)
         what = "it did not come back" if REACH in case.record.unknown else "it never showed that it had restarted"
@@ -175,13 +198,17 @@ def _failed(case: Case, attempt: Attempt) -> None:
     _end(case, attempt)
     reason = f"Its {attempt.action} failed: {attempt.failure.rstrip('.')}."
     # Half an installation may pass every test, so a failed one is a fault of its own.
-    fail(case, reason, is_fault=attempt.action in ERASES_DATA)
+    armed = attempt.action is Action.REPROVISION and not (attempt.sent or case.policy.reprovision_tasks)
+    if armed:
+        reason += " Its BMC may still be set to boot the installer, which would erase it at its next restart."
+    fail(case, reason, is_fault=attempt.action in ERASES_DATA, for_a_person=armed)
 
 
-def fail(case: Case, reason: str, is_fault: bool) -> None:
-    """Go back for the next repair."""
+def fail(case: Case, reason: str, is_fault: bool, for_a_person: bool = False) -> None:
+    """Go back for the next repair, or with `for_a_person` for an investigation."""
     if is_fault:
-        action = heaviest((Action.REBOOT, *(fault.action for fault in case.incident.causes.values())))
+        causes = case.incident.causes.values()
+        action = None if for_a_person else heaviest((Action.REBOOT, *(fault.action for fault in causes)))
         times = (case.now,) * 3
         case.record.faults[UNCURED] = Fault(
             UNCURED, reason, "validation", Severity.CRITICAL, Scope.HOST, *times, action, event=True, confirmed=True

@@ -117,8 +117,9 @@ class RepairPolicy(Settings):
     device_command: Argv = ()
     """A site's executable on the controller, called with `exclude` or `include`, the node and GPU UUIDs. With it, a
     fault on single GPUs takes only those out, until the repair is allowed."""
-    gpu_reset: bool = True
-    """`false` starts at `reboot` where a GPU reset would fit. Set it on hosts that cannot reset GPUs, such as VMs."""
+    gpu_reset: bool | None = None
+    """`false` starts at `reboot` where a GPU reset would fit, as a VM needs. Unset, it is `false` only on Kubernetes,
+    where the device plugin holds each GPU open and never offers a reset one again."""
     gpu_services: Names = ()
     """The systemd units to stop for a GPU reset, and to start again after it."""
     reboot_command: Argv = ("shutdown", "-r", "now")

@@ -62,14 +62,17 @@ def when_restored(case: Case) -> None:
         case.move(State.ELIGIBLE, still if case.record.closed else "It is back in service.")
     if case.record.state is State.RESTORED:
         include(case)
+        if incident.block_error:
+            case.page("unblock", f"Its block could not be removed: {incident.block_error}", waits_for="platform")
 
 
 def unblocked(case: Case, report: Report) -> None:
     """An unfinished report leaves the node on probation."""
     incident = case.incident
+    incident.block_error = report.error
     if report.error:
-        case.log("failure", f"The block could not be removed: {report.error}")
-    elif case.record.state is State.RESTORED:
+        return
+    if case.record.state is State.RESTORED:
         incident.restored_at = case.now if incident.restored_at is None else incident.restored_at
         incident.restricted = not report.finished
     else:

@@ -8,9 +8,12 @@ from .case import Case
 from .faults.examine import make_signal
 from .faults.model import Severity, Signal
 from .records import Fault
+from .states import State
 from .values import HOUR, MINUTE
 
 UNREACHABLE, NEW_HARDWARE = "unreachable", "new_hardware"
+# A repair or its validation failed. It has no consent of its own, and stands for the incident's causes.
+UNCURED = "uncured"
 # The probe that the controller makes from outside: whether the host gave facts at all.
 REACH = "reach"
 # How long a lone event keeps a host suspect, and how far before a host's first sweep an event is still news.
@@ -39,10 +42,18 @@ def raise_event(case: Case, fault: str, summary: str) -> None:
 def confirm(case: Case) -> None:
     """Mark the faults that now call for quarantine, and forget lone events that led to nothing."""
     for key, fault in list(case.record.faults.items()):
+        if fault.event and fault.severity.quarantines and (milder := _demoted(case, fault)):
+            fault.severity, fault.action, fault.confirmed = milder, None, False
         if not fault.confirmed and fault.event and case.now >= fault.seen_since + EVENT_LIFETIME:
             del case.record.faults[key]
         elif fault.severity.quarantines and fault.clear_since is None:
             fault.confirmed = fault.confirmed or _calls_for_quarantine(case, key, fault)
+
+
+def _demoted(case: Case, fault: Fault) -> Severity | None:
+    """An event is reported once, so a later change of the policy reaches it only here."""
+    setting = case.policy.xids.get(fault.xid or 0) or case.policy.faults.get(fault.name)
+    return setting.severity if setting and setting.severity and not setting.severity.quarantines else None
 
 
 def close(case: Case, key: str, how: str) -> None:
@@ -57,12 +68,20 @@ def close_events(
     """No probe can show that an event is over. Only its repair does."""
     for key, fault in list(case.record.faults.items()):
         reached = (before is None or fault.last_seen <= before) and (not devices or fault.device in devices)
-        if fault.event and fault.action in cured and reached:
+        if fault.event and fault.action in cured and reached and fault.name != NEW_HARDWARE:
             close(case, key, how)
 
 
 def persists_at(case: Case, fault: Fault) -> float:
-    return fault.seen_since + case.policy.fault_class(fault.name).persistence
+    """After a repair, drivers and links get time to come up."""
+    validation = case.record.incident.validation if case.record.incident else None
+    settled_at = validation.since + case.policy.settle if validation and validation.passed_at is None else 0
+    return max(settled_at, fault.seen_since + case.policy.fault_class(fault.name).persistence)
+
+
+def was_just_seen(case: Case, fault: Fault) -> bool:
+    """A condition stays open while its probe gives no answer, but that is no ground for a repair."""
+    return fault.event or fault.last_seen >= (case.record.reached_at or 0)
 
 
 def _silenced(case: Case, signal: Signal) -> bool:
@@ -89,7 +108,8 @@ def _note(case: Case, signal: Signal, at: float) -> str:
         fault.seen_since = at
     if fault.event:
         fault.count += signal.count
-    if signal.severity.rank >= fault.severity.rank:
+    if not fault.event or signal.severity.rank >= fault.severity.rank:
+        fault.confirmed &= signal.severity.quarantines
         fault.severity, fault.summary, fault.details = signal.severity, signal.summary, signal.details
         fault.action = heaviest((fault.action, signal.action)) if fault.event else signal.action
     fault.last_seen, fault.clear_since = max(fault.last_seen, happened), None
@@ -127,6 +147,8 @@ def _open(case: Case, signal: Signal, at: float, old: bool) -> Fault:
 def _calls_for_quarantine(case: Case, key: str, fault: Fault) -> bool:
     if fault.event:
         return not fault.old
+    if case.record.state is State.UNDER_REPAIR:
+        return False
     if fault.name == UNREACHABLE and not _only_this_host_is_lost(case, fault):
         return False
     incident = case.record.incident

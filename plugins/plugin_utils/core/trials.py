@@ -100,7 +100,9 @@ def tested(case: Case, report: Report) -> None:
         keep(case, judged, case.now - report.claimed_at)
     validation.results[task] = judged.results
     if judged.failures:
-        fail(case, f"Validation failed. {judged.failures}", is_fault=True)
+        # A power cap or a mistyped canary fails just so, and no repair should climb the ladder for that.
+        doubtful = judged.only_slow or task is Task.CANARY
+        fail(case, f"Validation failed. {judged.failures}", is_fault=True, for_a_person=doubtful)
 
 
 def _rechecked(case: Case, report: Report) -> None:
@@ -124,7 +126,7 @@ def check_tools(case: Case) -> None:
         case.page("missing_tools", f"Its validation will need {incident.missing_tools}.", waits_for="hardware")
     elif incident.missing_tools is None:
         tests = (*tests_for(case), *({CROSS_HOST} & set(wanted(case))))
-        if any(test not in GPU_TESTS or (test == "gemm" and not case.policy.optional_tests) for test in tests):
+        if tests:
             case.do(Task.CHECK_TOOLS, "Checks that the tools for its validation are there.", tests=tests)
 
 

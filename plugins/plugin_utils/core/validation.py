@@ -6,10 +6,10 @@ from .case import Case
 from .permission import withdraw
 from .quarantine import stays_closed, watch
 from .records import Validation
-from .repair import fail
+from .repair import fail, hold_unconfirmed
 from .restoration import sign_off
 from .suites import passive_tests_for
-from .tracking import REACH
+from .tracking import REACH, was_just_seen
 from .validation_settings import PASSIVE_TESTS
 from .values import show_duration
 
@@ -50,13 +50,16 @@ def _current(case: Case) -> Validation | None:
 
 
 def _no_fault(case: Case, validation: Validation) -> bool:
-    faults, settled_at = case.record.live_faults, validation.since + case.policy.settle
+    faults = [fault for fault in case.record.live_faults if was_just_seen(case, fault)]
+    settled_at = validation.since + case.policy.settle
     if faults and validation.passed_at is None and case.now < settled_at and not any(f.event for f in faults):
         case.hold(
             "settling", f"{', '.join(fault.label for fault in faults)} may yet clear as it starts up.", settled_at
         )
     elif faults:
         fail(case, "Validation failed. " + " ".join(fault.summary for fault in faults), is_fault=False)
+    elif case.record.live_faults:
+        hold_unconfirmed(case)
     elif any(fault.severity.quarantines and not (fault.old and fault.event) for fault in case.record.faults.values()):
         watch(case)
     else:

@@ -48,7 +48,7 @@ class ValidationPolicy(Settings):
     """In place of the rated figures, by a word of the GPU's model or `all`: `{H100: {gemm_TFLOPS: 600}}`."""
     validation_timeout: Timeout = typed("30m")
     """How long one run of tests may take."""
-    settle: Duration = typed("5m")
+    settle: Duration = typed("15m")
     """How long drivers and links get to come up after a repair, before a fault that remains fails it."""
     observation: Duration = typed("30m")
     """How long a tested host is watched before sign-off. Half as long again for each other quarantine in the past

@@ -75,3 +75,8 @@ class NodeView:
     """What must leave before a repair. DaemonSet, mirror and finished pods are not work."""
     residents: tuple[str, ...] = ()
     """The names of what stays through a block by design, such as DaemonSet and mirror pods."""
+    resident_ids: tuple[str, ...] = ()
+    asleep: bool = False
+    """The scheduler has powered it down to save energy."""
+    control: bool = False
+    """The scheduler itself runs here."""

@@ -49,13 +49,15 @@ class Survey:
             theirs=blocks.their_block(node, usual_taints={"nvidia.com/gpu", *gpus.amounts}),
             boot_id=node["status"].get("nodeInfo", {}).get("bootID", ""),
             gpus=gpus.offered,
+            control="node-role.kubernetes.io/control-plane" in labels(node),
             labels={key: value for key, value in labels(node).items() if key.startswith(PREFIX)},
         )
 
     def _with_work(self, name: str, view: NodeView) -> NodeView:
         pods = self._snapshot.pods_on(name)
         work = tuple(self._workload(pod) for pod in pods if not pod.resident)
-        return replace(view, work=work, residents=tuple(str(pod) for pod in pods if pod.resident))
+        residents = {pod.uid: str(pod) for pod in pods if pod.resident}
+        return replace(view, work=work, residents=tuple(residents.values()), resident_ids=tuple(residents))
 
     def _workload(self, pod: Pod) -> Workload:
         declared, gpus = from_annotations(pod.annotations), self._gpus(pod, pod.node)

@@ -69,10 +69,14 @@ class Node:
         return self.on_trial or (self.closed and drained)
 
     @property
-    def may_drain(self) -> bool:
+    def asleep(self) -> bool:
+        return bool(self.states & {"powered_down", "powering_down", "powering_up"})
+
+    def may_drain(self, reason: str) -> bool:
         """Whether a drain would overwrite nobody's reason. Slurm may end an outage by itself, so that is no hold."""
         outage = "drain" not in self.states and bool(_OUTAGE.fullmatch(self.reason))
-        return not self.closed or self.ours or outage or self.reason == _FAILED_PROLOG
+        our_preflight = self.reason == _FAILED_PROLOG and "test_failed" in reason
+        return not self.closed or self.ours or outage or our_preflight
 
     @property
     def theirs(self) -> str:

@@ -58,9 +58,9 @@ class Slurm:
         batches: dict[tuple[str, str], list[str]] = defaultdict(list)
         for name, reason in reasons.items():
             node = known.get(name)
-            if node and not node.may_drain:
+            if node and not node.may_drain(reason):
                 self._unmark(node)  # Someone took the drain over, and Slurm may yet replace their reason too.
-            if node and node.may_drain and not (node.ours and node.marked and "drain" in node.states):
+            if node and node.may_drain(reason) and not (node.ours and node.marked and "drain" in node.states):
                 comment = node.comment if node.marked else f"{node.comment} {COMMENT_MARK}".lstrip()
                 batches[f"{REASON_PREFIX} {inert(reason)}", comment].append(name)
         causes: dict[str, str] = {}
@@ -169,6 +169,7 @@ def _view(at: float, name: str, known: Mapping[str, Node], queue: Queue, hidden:
     return NodeView(
         at,
         ready=node.ready,
+        asleep=node.asleep,
         closed=node.closed,
         ours=node.ours,
         theirs=node.theirs,
