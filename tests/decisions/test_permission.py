@@ -199,6 +199,13 @@ def test_a_denied_repair_is_not_replaced_by_a_heavier_one_unattended():
     assert (rig.run("1h").repairs(), rig.requests()) == ([], ["reboot"])
 
 
+def test_work_is_not_interrupted_unattended_for_a_repair_that_was_denied():
+    rig = faulty(consent={"xid_79": "interrupt"})
+    rig.job()
+    rig.run("5m").deny("reboot")
+    assert (rig.run("3h", every="1h").actions(), rig.requests()) == (["quarantine"], ["interrupt"])
+
+
 @pytest.mark.parametrize(
     ("action", "person", "groups", "may"),
     [

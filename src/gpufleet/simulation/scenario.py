@@ -137,7 +137,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
     """A scenario. A file of policy variables alone is one with nothing else in it."""
     try:
         data = yaml.load(read_file(path), yaml.CSafeLoader)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(
             f"{path} is not YAML: {' '.join(re.sub('in ..byte string.., ', 'at ', str(error)).split())}"
         ) from None
