@@ -7,6 +7,7 @@ from . import limits
 from .actions import Action
 from .case import Case
 from .departures import can_move, comes_back, next_move
+from .faults.model import Tenant
 from .interrupts import interrupts
 from .ladder import is_lost
 from .moves import may_resume, plan_moves
@@ -30,12 +31,16 @@ def work_on(case: Case) -> tuple[Workload, ...] | None:
         return None
     scheduled = case.node.work if case.node else ()
     known = {*(workload.id for workload in scheduled), *(case.node.resident_ids if case.node else ())}
-    strays = (
-        Workload(f"{t.pid}:{t.started}", f"process {t.pid} ({t.name})", WorkClass.PROCESS, t.user, len(t.gpus))
-        for t in tenants or ()
-        if t.workload not in known and not (lost and t.workload)
+    strays = (t for t in tenants or () if t.workload not in known and not (lost and t.workload))
+    return (*scheduled, *map(_as_work, strays))
+
+
+def _as_work(tenant: Tenant) -> Workload:
+    name, note = (
+        f"process {tenant.pid} ({tenant.name})",
+        tenant.sharing and f"shares its GPU by {tenant.sharing.upper()}",
     )
-    return (*scheduled, *strays)
+    return Workload(f"{tenant.pid}:{tenant.started}", name, WorkClass.PROCESS, tenant.user, len(tenant.gpus), note=note)
 
 
 @dataclass

@@ -31,9 +31,10 @@ class Policy(
     def _consent_names_faults(self) -> Self:
         for name in self.consent:
             if not XID_NAME.fullmatch(name) and name not in self.fault_names():
-                known = [*self.fault_names(), "xid_" + "".join(filter(str.isdigit, name)).lstrip("0")]
+                code = "".join(filter(str.isdigit, name)).lstrip("0")
+                suggestion = f" Did you mean xid_{code}?" if code else nearest(name, self.fault_names())
                 raise ValueError(
-                    f"gpufleet_consent names {name}, which is neither a fault class nor xid_N.{nearest(name, known)}"
+                    f"gpufleet_consent names {name}, which is neither a fault class nor xid_N.{suggestion}"
                 )
         return self
 

@@ -1,6 +1,6 @@
 """The part of the policy that says what gpufleet may do, when, and with whose consent."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator, SecretStr
@@ -21,6 +21,7 @@ from .values import (
     fold_case,
     parse_duration,
     show_duration,
+    typed,
 )
 from .windows import Window
 from .work import WorkClass
@@ -60,11 +61,6 @@ Consent = dict[
 ]
 Approvers = Annotated[dict[Annotated[Role, AnyCase], Names], EmptyIsMapping, AfterValidator(_every_role)]
 Windows = Annotated[tuple[Annotated[Window, PlainValidator(Window.parse), PlainSerializer(str)], ...], OneOrMore]
-
-
-def typed(text: str) -> Any:
-    """A default, as a person would write it."""
-    return Field(default=text)
 
 
 class RepairPolicy(Settings):

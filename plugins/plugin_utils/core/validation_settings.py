@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, PositiveFloat
 
-from .repair_settings import EmptyIsMapping, typed
+from .repair_settings import EmptyIsMapping
 from .scheduler_settings import Argv
-from .values import AnyCase, Duration, OneOrMore, Settings, Timeout, nearest
+from .values import AnyCase, Duration, OneOrMore, Settings, Timeout, nearest, typed
 from .work import WorkClass
 
 # What a sweep proves without running anything, and the probes that must answer for it.

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any
 
 import pytimeparse2
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 FOREVER = math.inf
@@ -23,6 +23,11 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, validate_default=True, coerce_numbers_to_str=True
     )
+
+
+def typed(text: str) -> Any:
+    """A default, as a person would write it."""
+    return Field(default=text)
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -6,12 +6,11 @@ from typing import Annotated
 import typer
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import RepairError
+from gpufleet.cli import NOT_FIT
 from gpufleet.runner import Json, run_playbook
 from gpufleet.terminal import columns, console, print_json, text
 
 from .options import AnsibleArguments, AsJson, ExtraVars, Inventories, Limit, playbook_arguments
-
-NOT_FIT = 4
 
 
 def preflight(

@@ -25,6 +25,7 @@ def triage(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Explain a saved kernel log: what happened, and what to do."""
+    from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.actions import heaviest
     from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
     from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults import kernel_verdicts as verdicts
     from gpufleet.saved_log import SavedLog
@@ -41,7 +42,7 @@ def triage(
     result = {
         "events": events,
         "quarantine": any(cause.severity.quarantines for cause in causes),
-        "action": verdicts.heaviest(cause.action for cause in causes) or "none",
+        "action": heaviest(cause.action for cause in causes) or "none",
         "lines_from_programs": saved.from_programs,
     }
     if not saved.size:

@@ -16,7 +16,7 @@ from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.policy import
     read_policy,
 )
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.problems import explain_problem
-from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.repair_settings import EmptyIsMapping, typed
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.repair_settings import EmptyIsMapping
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import (
     DAY,
     AnyCase,
@@ -24,6 +24,7 @@ from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import
     Settings,
     listify,
     nearest,
+    typed,
 )
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.work import WorkClass
 
