@@ -177,3 +177,5 @@ def test_a_check_that_condemns_the_whole_fleet_is_one_finding():
     rig = Rig(hosts=40, mode="approve")
     rig.fault("checkpoint_failed", *rig.machines)
     assert rig.run("15m").pages() == ["shared", "cap"]
+    rig.order("dismiss", "fleet:all", "the share really is down")
+    assert rig.run("5m").records.fleet.shared == []

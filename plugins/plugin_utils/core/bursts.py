@@ -6,11 +6,10 @@ from collections import defaultdict
 from .case import Case
 from .fleet import Fleet
 from .records import HostRecord, SharedIncident, Stop
-from .tracking import NEW_HARDWARE
+from .tracking import EVERYWHERE
 from .values import show_duration
 
 BREAKER_SHARE = 0.002
-_EVERYWHERE = "fleet:all"
 _NARROWEST_FIRST = ("mount", "switch", "rack", "rail", "change", "subnet", "fleet")
 
 
@@ -20,11 +19,11 @@ def correlate(fleet: Fleet) -> None:
     for host in fleet.troubled:
         for fault in host.faults.values():
             if fault.severity.quarantines and not fault.old and fault.clear_since is None:
-                for domain in (*fault.domains, *(() if fault.action else (_EVERYWHERE,))):
+                for domain in fault.domains:
                     onsets[fault.name, domain][host.name] = fault.first_seen
     # A check that condemns most of the fleet is more likely wrong than the fleet. With an action, it opens the breaker.
     for name, domain in list(onsets):
-        if domain == _EVERYWHERE and (name == NEW_HARDWARE or 2 * len(onsets[name, domain]) <= len(fleet.members)):
+        if domain == EVERYWHERE and 2 * len(onsets[name, domain]) <= len(fleet.members):
             del onsets[name, domain]
 
     for shared in list(fleet.record.shared):
@@ -45,7 +44,7 @@ def correlate(fleet: Fleet) -> None:
 
 def describe(shared: SharedIncident) -> str:
     kind, _, name = shared.domain.partition(":")
-    if shared.domain == _EVERYWHERE:
+    if shared.domain == EVERYWHERE:
         return (
             f"{shared.fault} shows on {len(shared.hosts)} hosts, most of the fleet. The check itself may be at fault."
         )

@@ -14,6 +14,8 @@ from .values import HOUR, MINUTE
 UNREACHABLE, NEW_HARDWARE = "unreachable", "new_hardware"
 # A repair or its validation failed. It has no consent of its own, and stands for the incident's causes.
 UNCURED = "uncured"
+# The dependency that every host has on the checks themselves.
+EVERYWHERE = "fleet:all"
 # The probe that the controller makes from outside: whether the host gave facts at all.
 REACH = "reach"
 # How long a lone event keeps a host suspect, and how far before a host's first sweep an event is still news.
@@ -118,7 +120,9 @@ def _note(case: Case, signal: Signal, at: float) -> str:
 
 def _open(case: Case, signal: Signal, at: float, old: bool) -> Fault:
     kind, memory = case.policy.fault_class(signal.fault), case.memory
-    domains = (*signal.domains, *(f"change:{change}" for change in memory.changes))
+    near = (*signal.domains, *(f"change:{change}" for change in memory.changes))
+    domains = [domain for domain in near if domain.partition(":")[0] in kind.shared]
+    domains += [] if signal.action or signal.fault == NEW_HARDWARE else [EVERYWHERE]
     fault = Fault(
         name=signal.fault,
         summary=signal.summary,
@@ -134,7 +138,7 @@ def _open(case: Case, signal: Signal, at: float, old: bool) -> Fault:
         event=signal.event,
         count=signal.count,
         old=old,
-        domains=tuple(domain for domain in domains if domain.partition(":")[0] in kind.shared),
+        domains=tuple(domains),
         details=signal.details,
     )
     exposed = [workload.name for workload in case.node.work] if case.node else []
