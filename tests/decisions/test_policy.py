@@ -51,7 +51,7 @@ def test_a_value_as_typed_means_the_same(name, typed, clean):
         ("max_repairs", 0.02, "not a limit"),
         ("max_repairs", -1, "not a limit"),
         ("consent", {"xid79": "reboot"}, "Did you mean xid_79"),
-        ("consent", {79: "reboot"}, "neither a fault class nor xid_N"),
+        ("consent", {79: "reboot"}, "Did you mean xid_79"),
         ("consent", {"xid_79": "rebot"}, "Did you mean reboot"),
         ("consent", {"xid_79": "rma"}, "only a person"),
         ("consent", ["reboot"], "gpufleet_consent cannot be"),
@@ -88,4 +88,4 @@ def test_the_filter_decides_in_a_playbook_and_takes_its_own_records_back(tmp_pat
     first, second = json.JSONDecoder().raw_decode(output.stdout.partition("=> ")[2])[0]["msg"]
     assert first["records"]["hosts"][ONE]["state"] == "awaiting_approval"
     assert [hold["waits_for"] for hold in second["holds"]] == ["hardware"]
-    assert ([step["task"] for step in second["steps"]], second["events"]) == (["ask"], [])
+    assert ([step["task"] for step in second["steps"]], second["events"]) == (["check_tools", "ask"], [])

@@ -52,7 +52,7 @@ def test_tries_count_across_incidents_for_seven_days(apart, repairs):
 
 def test_a_fault_that_returns_after_every_restoration_does_not_earn_migrations_for_ever():
     rig = Rig(1, consent=ANYTHING, burn_in="0", observation="0")
-    for _ in range(14):
+    for _ in range(16):
         rig.fault(79)
         rig.run("4h", every="1h")
     assert (rig.repairs().count(MOVE), rig.pages()) == (2, ["investigate"])

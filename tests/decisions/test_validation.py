@@ -118,10 +118,10 @@ def test_two_failed_burn_ins_need_a_persons_acceptance():
     assert "failed burn-in twice" in rig.run("3h").holds()["approval"].reason
 
 
-def test_a_failed_canary_fails_the_validation():
+def test_a_failed_canary_keeps_the_host_out_for_a_person():
     rig = faulty(canary_command="train").run("10m")
     rig.fault("tests")
-    assert rig.run("3h").actions() == ["quarantine", "reboot", "reboot", "restore"]
+    assert (rig.run("1h").actions(), rig.pages()) == (BACK[:2], ["investigate"])
 
 
 def test_probation_admits_only_low_priority_work_until_it_ends():
