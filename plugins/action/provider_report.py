@@ -12,9 +12,15 @@ class ActionModule(HostStage):
         "handle": {"type": "str", "default": ""},
         "done": {"type": "bool", "default": False},
         "error": {"type": "str", "default": ""},
+        "failure": {"type": "str", "default": ""},
     }
 
     def perform(self) -> Result:
-        call, handle, done, error = (self.options[name] for name in self.OPTIONS)
-        self.tell(Report(Task(call["task"]), float(call["claimed_at"]), str(error), str(handle), finished=done))
+        call, handle, done, error, failure = (self.options[name] for name in self.OPTIONS)
+        task, note = Task(call["task"]), ""
+        if failure and task is Task.POLL:
+            note = f"Its provider is asked again at the next sweep, as {failure}."
+        else:
+            error = error or failure
+        self.tell(Report(task, float(call["claimed_at"]), str(error), str(handle), note, finished=done))
         return {"failed": True, "msg": error} if error else {}

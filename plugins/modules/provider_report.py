@@ -27,6 +27,10 @@ options:
     description: Why it failed.
     type: str
     default: ''
+  failure:
+    description: Which of the site's tasks failed. That ends a start, and a poll is tried again.
+    type: str
+    default: ''
 """
 
 EXAMPLES = r"""

@@ -12,8 +12,8 @@
       X-Auth-Token: "{{ openstack_login.x_subject_token }}"
   vars:
     # Under libvirt, a guest's DMI UUID is its server's id.
-    openstack_id: "{{ openstack_server_id | default(provider_call.machine.uuid) | lower }}"
-    openstack_server_url: "{{ openstack_compute_url | regex_replace('/+$', '') }}/servers/{{ openstack_id | urlencode }}"
+    openstack_id: "{{ openstack_server_id | default(provider_call.machine.uuid) | lower | urlencode }}"
+    openstack_server_url: "{{ openstack_compute_url | regex_replace('/+$', '') }}/servers/{{ openstack_id }}"
     ansible_become: false
   delegate_to: localhost
   register: openstack_answer

@@ -12,8 +12,8 @@
 - name: Say how it stands
   ansible.builtin.set_fact:
     provider_done: "{{ settled and moved }}"
-    provider_error: "{{ 'Nova left it ' ~ openstack_status ~ ', not migrated' if broken or (settled and not moved) else '' }}"
+    provider_error: "{{ 'Nova left it ' ~ openstack_status ~ ', not migrated' if failed else '' }}"
   vars:
     settled: "{{ openstack_status == 'ACTIVE' and not openstack_busy and provider_handle != '' }}"
     moved: "{{ openstack_hypervisor != provider_handle }}"
-    broken: "{{ openstack_status == 'ERROR' }}"
+    failed: "{{ openstack_status == 'ERROR' or (settled and not moved) }}"
