@@ -4,20 +4,39 @@ from __future__ import annotations
 
 import hashlib
 import json
+import stat
 from pathlib import Path
 from typing import Any
+
+from .probes.squash import as_root_or_owner
 
 MANIFEST = "gpufleet-checkpoint.json"
 MAX_MANIFEST = 16 << 20
 _CHUNK = 8 << 20
 
 
+def is_whole(folder: Path, token: str) -> bool:
+    """False until the job has answered this request. A checkpoint that is not whole raises ValueError."""
+
+    def check() -> bool:
+        manifest = manifest_for(folder, token)
+        if manifest is not None:
+            verify(folder, manifest)
+        return manifest is not None
+
+    return as_root_or_owner(folder, check)
+
+
 def manifest_for(folder: Path, token: str) -> dict[str, Any] | None:
     """The manifest, once the job has written one for this very request."""
     file = folder / MANIFEST
-    if not file.is_file():
+    try:
+        found = file.stat()  # From Python 3.14 on, `is_file` takes a denial for absence.
+    except (FileNotFoundError, NotADirectoryError):
         return None
-    if file.stat().st_size > MAX_MANIFEST:
+    if not stat.S_ISREG(found.st_mode):
+        return None
+    if found.st_size > MAX_MANIFEST:
         raise ValueError(f"{MANIFEST} is larger than {MAX_MANIFEST >> 20} MiB")
     try:
         manifest = json.loads(file.read_bytes())

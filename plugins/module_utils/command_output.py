@@ -14,10 +14,12 @@ from contextlib import suppress
 _LINE_LIMIT = 1 << 20
 
 
-def stream(command: list[str], until: float, folder: str | None = None) -> Generator[bytes, None, None]:
+def stream(
+    command: list[str], until: float, folder: str | None = None, **variables: str
+) -> Generator[bytes, None, None]:
     """Yield its output. Raises TimeoutError at the monotonic time `until`, and ChildProcessError if it fails."""
     name, *arguments = command
-    program = shutil.which(name)
+    program = shutil.which(name, path=variables.get("PATH"))
     if program is None:
         raise FileNotFoundError(f"{name} is not installed")
     process = subprocess.Popen(
@@ -26,7 +28,7 @@ def stream(command: list[str], until: float, folder: str | None = None) -> Gener
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd=folder,
-        env={**os.environ, "SYSTEMD_COLORS": "0", **({"TMPDIR": folder} if folder else {})},
+        env={**os.environ, **variables, "SYSTEMD_COLORS": "0", **({"TMPDIR": folder} if folder else {})},
         start_new_session=True,
     )
     assert process.stdout is not None

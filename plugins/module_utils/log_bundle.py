@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from .command_output import stream
-from .probes import kernel_sources
+from .probes import kernel_sources, nvidia
+from .probes.files import boot_id
 
 LEAST_BYTES = 4096
 _KERNEL_LOGS = {"kernel.log", "journal.log"}
@@ -27,11 +28,13 @@ class NoKernelLogError(Exception):
 def gather(root: Path, max_bytes: int, deadline: float) -> dict[str, Any]:
     """Read every source at once, so that one that hangs costs only its own file."""
     until = time.monotonic() + deadline
+    driver = nvidia.environment(root)
     parts = {
         "kernel.log": (_ring(root, until), max_bytes // 4),
-        "journal.log": (_journal(root, until), max_bytes // 4),
-        "nvidia-smi.txt": (stream(["nvidia-smi", "-q"], until), max_bytes // 16),
-        "nvidia-bug-report.log": (_bug_report(until), max_bytes * 7 // 16),
+        "journal.log": (_this_boot(root, until), max_bytes * 3 // 16),
+        "journal-previous-boot.log": (_previous_boot(root, until), max_bytes // 8),
+        "nvidia-smi.txt": (stream(["nvidia-smi", "-q"], until, None, **driver), max_bytes // 16),
+        "nvidia-bug-report.log": (_bug_report(until, driver), max_bytes * 3 // 8),
     }
     with ThreadPoolExecutor(len(parts)) as pool:
         jobs = {name: pool.submit(_head_and_tail, *part) for name, part in parts.items()}
@@ -71,20 +74,33 @@ def _ring(root: Path, until: float) -> Iterator[bytes]:
             raise TimeoutError("the kernel logs faster than it can be read")
 
 
-def _journal(root: Path, until: float) -> Iterator[bytes]:
-    matches = kernel_sources.kernel_matches(kernel_sources.boot_id(root))
+def _this_boot(root: Path, until: float) -> Iterator[bytes]:
+    yield from _journal(boot_id(root), until)
+
+
+def _previous_boot(root: Path, until: float) -> Iterator[bytes]:
+    """A host that hung was restarted without its logs being read."""
+    running = boot_id(root)
+    earlier = [boot for boot in kernel_sources.journal_boots(until) if boot != running]
+    if not earlier:
+        raise FileNotFoundError("the journal holds no earlier boot")
+    yield from _journal(earlier[-1], until)
+
+
+def _journal(boot: str, until: float) -> Iterator[bytes]:
+    matches = kernel_sources.kernel_matches(boot)
     for line in kernel_sources.journalctl(["--output=short-monotonic", *matches], until):
         if line.startswith((b"[", b" ")):  # Not a hint or warning from journalctl itself.
             yield line + b"\n"
 
 
-def _bug_report(until: float) -> Iterator[bytes]:
+def _bug_report(until: float, variables: dict[str, str]) -> Iterator[bytes]:
     # Safe mode skips the parts that can hang the whole host.
     command = ["nvidia-bug-report.sh", "--safe-mode", "--output-file", "report.log"]
     with tempfile.TemporaryDirectory(prefix="gpufleet-") as folder:
         failure = None
         try:
-            for _ in stream(command, until, folder):
+            for _ in stream(command, until, folder, **variables):
                 pass
         except OSError as error:
             failure = error

@@ -6,8 +6,8 @@ DOCUMENTATION = r"""
 module: log_bundle
 short_description: Read a GPU host's logs, to keep them off the host
 description:
-  - Returns the kernel's ring buffer, this boot's kernel journal, and the output of C(nvidia-smi -q) and
-    C(nvidia-bug-report.sh) where they are installed.
+  - Returns the kernel's ring buffer, the kernel journal of this boot and the one before, and the output of
+    C(nvidia-smi -q) and C(nvidia-bug-report.sh) where they are installed.
   - It leaves nothing on the host, and fails only if it can read no kernel log.
 author: gpufleet contributors (@gpufleet)
 options:

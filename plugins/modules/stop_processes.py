@@ -24,12 +24,14 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.probes.files import start_ticks
+
 
 def is_running(root: Path, process: str) -> bool:
     """A process is `pid:start time`, so that one which has taken over the pid is left alone."""
     pid, _, started = process.partition(":")
     with suppress(FileNotFoundError, ProcessLookupError):
-        return (root / "proc" / pid / "stat").read_bytes().rpartition(b")")[2].split()[19] == started.encode()
+        return str(start_ticks(f"{root}/proc/{pid}")) == started
     return False
 
 

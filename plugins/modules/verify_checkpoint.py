@@ -35,7 +35,7 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.checkpoints import manifest_for, verify
+from ..module_utils.checkpoints import is_whole
 
 
 def main() -> None:
@@ -50,13 +50,11 @@ def main() -> None:
     folder = Path(module.params["root"], module.params["folder"].lstrip("/"))
     give_up = time.monotonic() + module.params["wait"]
     try:
-        while (manifest := manifest_for(folder, module.params["token"])) is None and time.monotonic() < give_up:
+        while not (verified := is_whole(folder, module.params["token"])) and time.monotonic() < give_up:
             time.sleep(0.2)
-        if manifest is not None:
-            verify(folder, manifest)
     except (OSError, ValueError) as error:
         module.fail_json(msg=str(error))
-    module.exit_json(changed=False, verified=manifest is not None)
+    module.exit_json(changed=False, verified=verified)
 
 
 if __name__ == "__main__":

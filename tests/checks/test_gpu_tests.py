@@ -194,3 +194,22 @@ def test_a_wrong_request_is_refused(host, words, arguments):
     answer = call(host, "health_tests", **arguments)
     assert answer["failed"]
     assert words in answer["msg"]
+
+
+@pytest.mark.parametrize("prefix", ["run/nvidia/driver/usr", "home/kubernetes/bin/nvidia"])
+def test_a_driver_outside_the_loaders_path_is_used(host, prefix):
+    host.move_driver(prefix)
+    assert call(host, "health_tests", tests=["execution"], plan_only=True)["missing"] == {}
+    assert verdicts(results(host, "execution", "peer_to_peer")) == ["pass"] * 4
+
+
+def test_an_optional_test_whose_library_starts_on_no_gpu_is_left_out(host):
+    def gemm(optional):
+        return verdicts(
+            each for each in results(host, "execution", "gemm", optional=optional) if each["test"] == "gemm"
+        )
+
+    host.set_gpu(0, cublas_too_new=True)
+    assert gemm(["gemm"]) == ["error", "pass"]
+    host.set_gpu(1, cublas_too_new=True)
+    assert (gemm(["gemm"]), gemm([])) == ([], ["error", "error"])

@@ -52,7 +52,7 @@ MISSES = {
     "a GPU is lost": (lambda host: host.set_gpu(1, lost=True), "1 of 2 GPUs"),
     "a remap waits": (lambda host: host.set_gpu(1, flags=["remap_pending"]), "row remap"),
     "the driver asks for a reset": (lambda host: host.set_gpu(1, recovery=1), "needs recovery"),
-    "the driver hangs": (lambda host: host.hang_nvml(), "no answer within 3 s"),
+    "the driver hangs": (lambda host: host.hang_nvml(), "no answer within 9 s"),
     "the driver was upgraded": (lambda host: host.upgrade_driver("999.1"), "version mismatch"),
     "a port is down": (lambda host: host.set_port(1, state="DOWN"), "mlx5_1/1 is DOWN"),
 }

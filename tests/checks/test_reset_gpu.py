@@ -109,3 +109,10 @@ def test_check_mode_changes_nothing(host, systemctl):
     before = host.state
     assert reset(host, stop_services=["dcgm"], _ansible_check_mode=True)["changed"]
     assert (host.state, systemctl()) == (before, [])
+
+
+def test_the_gpu_operators_nvidia_smi_is_found(host):
+    host.move_driver("run/nvidia/driver/usr")
+    host.set_gpu(0, flags=["remap_pending"])
+    assert not reset(host).get("failed")
+    assert host.gpu(0)["flags"] == []

@@ -1,6 +1,7 @@
 import pytest
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.examine import examine
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.doctor.host import check_persistence
 from gpufleet.standin.facts import healthy_facts
 from gpufleet.standin.host import StandinHost
 from tests.detection.rig import Rig
@@ -102,6 +103,31 @@ def test_a_narrow_link_stays_faulty_once_the_work_has_left(rig, host):
     assert rig.faults() == []
 
 
+@pytest.mark.parametrize("slots", [(0, 1, 2, 3), (0, 1)])
+def test_slots_built_with_fewer_lanes_only_warn_until_they_lose_more(rig, host, slots):
+    for slot in slots:
+        host.set_gpu(slot, pcie_width=8, utilization=99)
+    assert [(s.fault, s.severity) for s in rig.sweep().signals] == [("gpu_pcie_limited", "warning")] * len(slots)
+    host.set_gpu(1, pcie_width=4)
+    assert [each for each in rig.faults() if each[0] == "gpu_pcie_narrow"] == [("gpu_pcie_narrow", SECOND)]
+
+
+def test_a_driver_that_is_slow_to_start_does_not_hang(rig, host):
+    rig.settings = {"probe_deadline": "3s"}
+    host.set_nvml(start_seconds=3.5)
+    examination = rig.sweep()
+    assert (examination.signals, "gpu" in examination.answered) == ([], True)
+
+
+def test_doctor_asks_for_persistence_mode(rig, host):
+    rig.sweep()
+    assert list(check_persistence(rig.facts["probes"])) == []
+    host.set_gpu(1, persistence=False)
+    rig.sweep()
+    (finding,) = check_persistence(rig.facts["probes"])
+    assert "nvidia-persistenced" in finding.fix
+
+
 def test_the_driver_can_ask_for_a_reboot(rig, host):
     host.set_gpu(0, recovery=2)
     assert verdicts(rig.sweep()) == {("gpu_recovery_needed", FIRST, None, "reboot")}
@@ -168,7 +194,7 @@ def test_f7_an_xid_in_a_mig_slice_belongs_to_the_physical_gpu(rig, host):
         (in_pod, "serve", "root", (SECOND,), POD),
         (in_job, "a) b (c", "54321", ("0000:3a:00",), "4711"),
     ]
-    assert rig.facts["probes"]["gpu"]["gpus"][1]["processes"] == [{"pid": in_pod, "sharing": "mig"}]
+    assert [tenant.sharing for tenant in examination.tenants] == ["mig", "mps"]
 
 
 def test_a_driver_rollout_is_named_while_it_breaks_nvml(rig, host):

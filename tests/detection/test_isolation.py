@@ -37,7 +37,7 @@ def test_hard_case_8_a_hung_mount_names_its_server(rig, host):
 def test_f5_probes_that_cannot_be_killed_do_not_pile_up(rig, host):
     host.hang_nvml(unkillable=True)
     # The double that plays the stuck probe starts a moment after it.
-    for deadline in ("4s", "2s", "2s"):
+    for deadline in ("3s", "2s", "2s"):
         rig.settings = {"probe_deadline": deadline}
         assert rig.faults() == [("nvml_hang", "")]
     (stuck,) = (host.folder / "stuck").read_text().split()

@@ -4,6 +4,7 @@ import sys
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ansible_collections.gpufleet.repair.plugins.module_utils.probes import host as host_probe
 from ansible_collections.gpufleet.repair.plugins.module_utils.probes.tenants import collect, workload
 
 HOLD = """
@@ -45,3 +46,15 @@ def test_cgroups_of_every_layout_name_their_workload(uid, qos, job):
     assert workload(systemd) == workload(f"5:pids:/\n4:devices:/kubepods/{qos}/pod{uid}/abc") == uid
     assert workload(f"4:devices:/slurm/uid_1000/job_{job}/step_0") == str(job)
     assert workload(f"0::/user.slice/podman-{job}.scope") == ""
+
+
+def test_well_known_daemons_are_not_work(rig, host):
+    for name in ("gpu-kubelet-plugin", "compute-domain-kubelet-plugin", "nvidia-gpu-device-plugin", "train"):
+        host.start_process(name, computing=False)
+    assert [tenant.name for tenant in rig.sweep().tenants] == ["train"]
+
+
+def test_the_host_says_which_scheduler_agent_runs(host):
+    for agent in ("kubelet", "slurmd", ""):
+        host.set_machine(agent=agent)
+        assert host_probe.collect(host.root)["agent"] == agent

@@ -36,6 +36,10 @@ def bundle(host, tmp_path, monkeypatch):
 
 
 def test_it_holds_every_source(host, bundle):
+    host.log(xid(13))
+    host.reboot()
+    host.log(xid(48))
+    host.reboot()
     host.log(xid(79))
     host.install("nvidia-smi", 'echo "smi $1"')
     host.install("nvidia-bug-report.sh", REPORT)
@@ -43,6 +47,7 @@ def test_it_holds_every_source(host, bundle):
     files = result["files"]
     assert xid(79) in files["kernel.log"]
     assert xid(79) in files["journal.log"]
+    assert [xid(code) in files["journal-previous-boot.log"] for code in (13, 48, 79)] == [False, True, False]
     assert (files["nvidia-smi.txt"], files["nvidia-bug-report.log"]) == ("smi -q\n", "report --safe-mode\n")
     assert (result["changed"], result["notes"]) == (False, [])
 
@@ -52,9 +57,24 @@ def test_missing_and_failing_tools_are_noted(host, bundle):
     result = bundle()
     assert result["files"]["nvidia-smi.txt"] == "GPU is lost\n"
     assert result["notes"] == [
+        "journal-previous-boot.log: missing: the journal holds no earlier boot",
         "nvidia-smi.txt: incomplete: nvidia-smi exited with status 15: GPU is lost",
         "nvidia-bug-report.log: missing: nvidia-bug-report.sh is not installed",
     ]
+
+
+def test_the_gpu_operators_tools_are_run_with_its_library(host, bundle):
+    prefix = host.root / "run/nvidia/driver/usr"
+    library = prefix / "lib/x86_64-linux-gnu/libnvidia-ml.so.1"
+    library.parent.mkdir(parents=True)
+    library.touch()
+    (prefix / "bin").mkdir()
+    for name, script in {"nvidia-smi": 'echo "with $LD_PRELOAD"', "nvidia-bug-report.sh": REPORT}.items():
+        host.install(name, script)
+        (host.root / "bin" / name).rename(prefix / "bin" / name)
+    files = bundle()["files"]
+    assert files["nvidia-smi.txt"].endswith(f"with {library}\n")
+    assert files["nvidia-bug-report.log"] == "report --safe-mode\n"
 
 
 def test_a_hang_costs_only_the_rest_of_its_own_file(host, bundle):
@@ -62,7 +82,7 @@ def test_a_hang_costs_only_the_rest_of_its_own_file(host, bundle):
     host.install("nvidia-bug-report.sh", f"{REPORT}; sleep 600")
     result = bundle(deadline=1.5)
     assert set(result["files"]) == {"kernel.log", "journal.log", "nvidia-bug-report.log"}
-    assert ["did not finish in time" in note for note in result["notes"]] == [True, True]
+    assert ["did not finish in time" in note for note in result["notes"]] == [False, True, True]
 
 
 def test_a_long_log_keeps_its_head_and_tail(host, bundle):

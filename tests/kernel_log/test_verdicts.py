@@ -11,6 +11,8 @@ from ansible_collections.gpufleet.repair.plugins.module_utils.probes.kernel_line
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults import kernel_verdicts, sxids, xids
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.catalogue import CATALOGUE
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.kernel import Override
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.settings import DetectionPolicy
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.xids import UNKNOWN_XID, XIDS
 from tests.kernel_log.logs import GPU, HERE, OTHER_GPU, recovery, sxid, xid
 
 NIC, PORT = "mlx5_core 0000:5e:00.0", "pcieport 0000:30:03.0:"
@@ -186,7 +188,7 @@ def test_an_old_cause_does_not_swallow_a_new_event(host):
 
 
 OVERRIDES = {
-    "a repair implies quarantine": (94, {"action": "Reset_GPU"}, ("critical", "reset_gpu")),
+    "a repair implies quarantine": (94, {"action": "Reset_GPU"}, ("degraded", "reset_gpu")),
     "none alerts": (109, {"action": "none"}, ("warning", None)),
     "quarantine without a repair": (109, {"action": "none", "severity": "critical"}, ("critical", None)),
     "in service means no repair": (79, {"severity": "info"}, ("info", None)),
@@ -197,6 +199,13 @@ OVERRIDES = {
 @pytest.mark.parametrize(("code", "fields", "expected"), OVERRIDES.values(), ids=list(OVERRIDES))
 def test_a_site_overrides_any_xid(host, code, fields, expected):
     assert verdicts(host.sweep(xid(code), overrides={code: Override(**fields)})) == [(code, *expected)]
+
+
+@pytest.mark.parametrize(("code", "fields", "expected"), OVERRIDES.values(), ids=list(OVERRIDES))
+def test_an_override_means_the_same_for_a_class(code, fields, expected):
+    name = XIDS.get(code, UNKNOWN_XID).fault
+    changed = DetectionPolicy(faults={name: fields}).fault_class(name)
+    assert (changed.severity, changed.action) == expected
 
 
 @pytest.mark.parametrize("fields", [{"action": "rma"}, {"severity": "bad"}, {"severity": "info", "action": "reboot"}])

@@ -11,6 +11,9 @@ PASS = "pass"
 FAIL = "fail"  # The hardware did wrong, or hung.
 ERROR = "error"  # The test did not run or did not finish, so it says nothing about the hardware.
 
+# A figure that marks an error as the installed software's, which no repair of the host would change.
+UNUSABLE = "unusable"
+
 # As the module returns it: an outcome's fields, with `test` and `device`.
 Result = dict[str, Any]
 

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import Callable, NamedTuple
 
+from ..probes import nvidia
 from ..probes.files import Facts
 from ..probes.runner import run_probes
 from .gpu.inventory import Gpu
@@ -40,6 +41,8 @@ def needed(test: str, options: Options) -> list[str]:
 
 def run(test: str, gpus: list[Gpu], options: Options, root: Path, until: float) -> list[Result]:
     def work() -> Facts:
+        if test in ON_GPUS:
+            os.environ.update(nvidia.environment(root, nvidia.CUDA, *nvidia.COMPILERS))
         try:
             if test in TOOLS:
                 findings = _WRAPPERS[test](_Tool(test, options[test], gpus, root))

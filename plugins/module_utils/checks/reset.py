@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -10,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from ..probes import tenants
-from ..probes.files import Facts, read
+from ..probes import files, nvidia, tenants
+from ..probes.files import Facts
 from ..probes.runner import run_probes
 from . import lock
 from .process import ending, execute
@@ -50,18 +51,19 @@ class _Gpu(NamedTuple):
 class Reset:
     def __init__(self, root: Path, deadline: float) -> None:
         self.root, self.until = root, time.monotonic() + deadline
+        self._variables = {"nvidia-smi": nvidia.environment(root)}
         self.attempted = False
         self.uuids: list[str] = []
         self.holders: list[Facts] = []
         self.unrestored: list[str] = []
 
     def run(self, uuids: list[str], boot_id: str, services: list[str], dry: bool) -> None:
-        if read(self.root / "proc/sys/kernel/random/boot_id") != boot_id:
+        if files.boot_id(self.root) != boot_id:
             raise ResetError("The host has rebooted since this reset was decided.")
         if not uuids or not all(uuid.startswith("GPU-") and "," not in uuid for uuid in uuids):
             raise ResetError("Name each GPU by its UUID, which starts with GPU-.")
         for program in ["nvidia-smi", *["systemctl"] * bool(services)]:
-            if not shutil.which(program):
+            if not shutil.which(program, path=self._variables.get(program, {}).get("PATH")):
                 raise ResetError(f"{program} is not on the PATH.")
         gpus = self._with_peers(self._describe("-i", ",".join(dict.fromkeys(uuids))))
         self.uuids = [gpu.uuid for gpu in gpus]
@@ -144,6 +146,7 @@ class Reset:
 
     def _run(self, *command: str) -> tuple[int, str]:
         def work() -> Facts:
+            os.environ.update(self._variables.get(command[0], {}))
             status, output = execute(list(command))
             return {"exit": status, "output": decode(output)}
 

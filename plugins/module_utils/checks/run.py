@@ -10,7 +10,7 @@ from ..preflight import state
 from . import programs
 from .gpu import inventory, suite
 from .gpu.suite import Options
-from .outcome import PASS, Result, combine, result
+from .outcome import PASS, UNUSABLE, Result, combine, result
 
 KNOWN = (*suite.TESTS, *programs.TOOLS)
 INVENTORY_SECONDS = 60
@@ -48,7 +48,7 @@ def missing(tests: list[str], options: Options) -> dict[str, list[str]]:
 
 
 def run_tests(tests: list[str], options: Options) -> list[Result]:
-    """At least one result for each test, in their order. The built-in ones run first, and the rest one by one."""
+    """The results, in the order of the tests. The built-in ones run first, and the rest one by one."""
     root, until = Path(options["root"]), time.monotonic() + options["deadline"]
     proves_the_host = "execution" in tests and not options["gpus"]
     log = state.unanswered_log(root) if proves_the_host else None
@@ -62,7 +62,7 @@ def run_tests(tests: list[str], options: Options) -> list[Result]:
     if gpus:
         rounds: list[Result] = []
         for _ in range(options["runs"]):
-            rounds += suite.run(tests, gpus, options, root, until)
+            rounds += _without_unusable(suite.run(tests, gpus, options, root, until), options["optional"])
             if any(each["verdict"] != PASS for each in rounds):
                 break
         results += combine(rounds)
@@ -72,3 +72,9 @@ def run_tests(tests: list[str], options: Options) -> list[Result]:
     if log and all(each["verdict"] == PASS for each in results):
         state.clear_log(root, log)
     return sorted(results, key=lambda each: tests.index(each["test"]))
+
+
+def _without_unusable(results: list[Result], optional: list[str]) -> list[Result]:
+    """An optional test whose library starts on no GPU counts as not installed, unless nothing else was tested."""
+    usable = {each["test"] for each in results if UNUSABLE not in each["metrics"]}
+    return [each for each in results if each["test"] in usable or each["test"] not in optional] or results

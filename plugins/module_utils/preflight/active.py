@@ -19,10 +19,10 @@ _UUIDS_IN = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 
 def try_own_gpus(root: Path, seen: list[Facts], environment: Mapping[str, str], seconds: float) -> list[Result]:
     """`seen` is the GPU probe's list. A GPU that a process is using gets no result."""
-    until = time.monotonic() + seconds
     if not (own := _own_uuids(seen, environment)):
         return []
     idle, untested = inventory.select(root, [], 0, seconds)
+    until = time.monotonic() + seconds
     gpus: list[Gpu] = [gpu._replace(parts=parts) for gpu in idle if (parts := [p for p in gpu.parts if p in own])]
     unlisted = [result("execution", "", outcome) for device, outcome in untested if not device]
     return unlisted + suite.run(["execution"], gpus, {"memory_passes": 0, "gemm_rounds": 0}, root, until)

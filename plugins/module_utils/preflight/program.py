@@ -59,7 +59,7 @@ class _Check:
             probes["rdma"] = partial(rdma.collect, root)
         if not self._container:
             probes["kernel_log"] = partial(state.unanswered_log, root)
-        self._facts = run_probes(probes, root, settings["deadline"], quick=probes.keys() - {"gpu"})
+        self._facts = run_probes(probes, root, settings["deadline"], quick=probes.keys() - {"gpu"}, cold=["gpu"])
         judges = {"pci": passive.bus_misses, "rdma": passive.port_misses, "kernel_log": passive.log_misses}
         for name, facts in self._facts.items():
             answered, found = facts["status"] in ("ok", "absent") and "error" not in facts, []

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..probes import detectors, kernel_log
-from ..probes.files import Facts, optional
+from ..probes.files import Facts, boot_id, optional
 
 FAULT = "test_failed"
 _CLEARED = "run/gpufleet/kernel-log-cleared"
@@ -19,7 +19,7 @@ def unanswered_log(root: Path) -> Facts:
     cursor = None
     with suppress(ValueError):
         cursor = json.loads(optional(root / _CLEARED))
-    if cursor and cursor["boot_id"] != optional(root / "proc/sys/kernel/random/boot_id"):
+    if cursor and cursor["boot_id"] != boot_id(root):
         cursor = None
     return kernel_log.collect(root, cursor, 0)
 

@@ -38,6 +38,14 @@ def absent(detail: str) -> Facts:
     return {"status": "absent", "detail": detail}
 
 
+def boot_id(root: Path) -> str:
+    return read(root / "proc/sys/kernel/random/boot_id")
+
+
+def stat_fields(process: str) -> list[str]:
+    """This /proc folder's `stat`, from the state on. The name before it, in brackets, may hold anything."""
+    return read(f"{process}/stat").rpartition(")")[2].split()
+
+
 def start_ticks(process: str) -> int:
-    """When the process in this /proc folder started. Its name, in brackets, may hold anything."""
-    return int(read(f"{process}/stat").rpartition(")")[2].split()[19])
+    return int(stat_fields(process)[19])

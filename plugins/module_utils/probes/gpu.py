@@ -10,13 +10,12 @@ import sys
 import types
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
-from ctypes import CDLL, byref
+from ctypes import byref
 from pathlib import Path
 from typing import Any
 
+from . import nvidia
 from .files import Facts, absent
-from .host import nvidia_library
 
 # NVML's return codes, by name.
 ERRORS = {
@@ -52,10 +51,7 @@ def load_pynvml(packed: str) -> Any:
 
 
 def collect(root: Path, packed_pynvml: str) -> Iterator[Facts]:
-    # pynvml asks the loader for the library by name, and is given one that is already loaded.
-    if library := nvidia_library(root):
-        with suppress(OSError):
-            CDLL(str(library))
+    nvidia.preload(root, nvidia.NVML)
     nvml = load_pynvml(packed_pynvml)
     try:
         nvml.nvmlInit()
@@ -125,6 +121,7 @@ class _Device:
             "vbios": self.get("nvmlDeviceGetVbiosVersion") or "",
             "minor": self.get("nvmlDeviceGetMinorNumber"),
             "mig": bool((self.get("nvmlDeviceGetMigMode") or [0])[0]),
+            "persistence": self.get("nvmlDeviceGetPersistenceMode") != 0,
             "utilization": load.gpu if load else None,
             "temperature": self.get("nvmlDeviceGetTemperature", 0),
             "clock_events": clock_events,

@@ -5,21 +5,23 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from .files import Facts, optional, read
+from . import nvidia
+from .files import Facts, boot_id, optional, read
 
-# The GPU Operator and GKE keep the driver outside the loader's path.
-_DRIVER_ROOTS = ("usr", "run/nvidia/driver/usr", "home/kubernetes/bin/nvidia")
-_LIBRARY_FOLDERS = ("lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu", "lib64")
-
-
-def nvidia_library(root: Path) -> Path | None:
-    places = (root / top / folder / "libnvidia-ml.so.1" for top in _DRIVER_ROOTS for folder in _LIBRARY_FOLDERS)
-    return next(filter(os.path.exists, places), None)
+# Control groups cost a few lookups, where a search of the processes would read thousands of files.
+# Every kind of kubelet makes `kubepods`, and it outlasts a restart of the kubelet, as the pods do.
+_AGENT_GROUPS = {
+    "kubepods.slice": "kubelet",
+    "kubepods": "kubelet",
+    "system.slice/slurmd.service": "slurmd",
+    "system.slice/slurmstepd.scope": "slurmd",
+}
+_HIERARCHIES = ("sys/fs/cgroup", "sys/fs/cgroup/systemd")  # Versions 2 and 1.
 
 
 def identity(root: Path) -> Facts:
     return {
-        "boot_id": read(root / "proc/sys/kernel/random/boot_id"),
+        "boot_id": boot_id(root),
         "uptime": float(read(root / "proc/uptime").split()[0]),
         "hostname": read(root / "proc/sys/kernel/hostname"),
     }
@@ -28,7 +30,7 @@ def identity(root: Path) -> Facts:
 def collect(root: Path) -> Facts:
     """Only root can read the machine's serial and UUID."""
     dmi = root / "sys/class/dmi/id"
-    library = nvidia_library(root)
+    library = next(iter(nvidia.libraries(root, nvidia.NVML)), None)
     return {
         "kernel": read(root / "proc/sys/kernel/osrelease"),
         "nvidia_library": library.resolve().name.removeprefix("libnvidia-ml.so.") if library else "",
@@ -37,4 +39,13 @@ def collect(root: Path) -> Facts:
         "serial": optional(dmi / "product_serial"),
         "uuid": optional(dmi / "product_uuid"),
         "machine_id": optional(root / "etc/machine-id"),
+        "agent": _agent(root),
     }
+
+
+def _agent(root: Path) -> str:
+    """The scheduler's agent that runs here, if any."""
+    for group, agent in _AGENT_GROUPS.items():
+        if any(os.access(f"{root}/{hierarchy}/{group}", os.F_OK) for hierarchy in _HIERARCHIES):
+            return agent
+    return ""

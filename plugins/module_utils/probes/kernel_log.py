@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from . import files
 from . import kernel_sources as sources
 from .kernel_events import Events
 from .kernel_lines import parse
@@ -27,7 +28,7 @@ def collect(root: Path, cursor: dict[str, Any] | None, journal_seconds: float = 
     """Read what the kernel logged after `cursor`, or since this boot began. `gaps` says what no source still holds."""
     facts: dict[str, Any] = {"status": "ok", "detail": "", "events": [], "gaps": [], "cursor": cursor, "since": cursor}
     try:
-        reader = _Reader(sources.boot_id(root), cursor, journal_seconds)
+        reader = _Reader(files.boot_id(root), cursor, journal_seconds)
         reader.read(root)
         uptime = float((root / "proc/uptime").read_text().partition(" ")[0])
     except (OSError, ValueError) as error:

@@ -93,10 +93,6 @@ def kernel_matches(boot: str) -> list[str]:
     ]
 
 
-def boot_id(root: Path) -> str:
-    return (root / "proc/sys/kernel/random/boot_id").read_text().strip()
-
-
 def journal_boots(until: float) -> list[str]:
     """The ids of the boots in the journal, oldest first."""
     rows = (re.match(rb" *-?\d+ ([0-9a-f]{32}) ", line) for line in journalctl(["--list-boots"], until))

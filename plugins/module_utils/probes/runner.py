@@ -17,54 +17,63 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn, Union
 
-from .files import Facts, entries, optional, read, start_ticks
+from .files import Facts, entries, optional, read, start_ticks, stat_fields
 
 # A probe returns its facts, or yields them in parts so that a hang does not lose what came before it.
 Probe = Callable[[], Union[Facts, Iterator[Facts]]]
 
 ARGUMENTS = {"root": {"type": "path", "default": "/"}, "deadline": {"type": "float", "default": 20}}
 TITLE_PREFIX = "gpufleet-"
+# The controller waits a minute past a module's deadline, and logging in needs some of that.
+_MOST_EXTRA_SECONDS = 40
 
 
 class _Job:
     """One probe, and the child and pipe that it answers through."""
 
-    def __init__(self, name: str, probe: Probe, root: Path) -> None:
-        self.name, self.probe = name, probe
+    def __init__(self, name: str, probe: Probe, root: Path, allowed: float) -> None:
+        self.name, self.probe, self.allowed = name, probe, allowed
         # The kernel keeps 15 characters of a process's name.
         self.title = f"{TITLE_PREFIX}{zlib.crc32(os.fsencode(root / name)):08x}"[:15]
         self.pid = self.pipe = -1
         self.output = bytearray()
 
 
-def run_probes(probes: dict[str, Probe], root: Path, deadline: float, quick: Collection[str] = ()) -> dict[str, Facts]:
+def run_probes(
+    probes: dict[str, Probe], root: Path, deadline: float, quick: Collection[str] = (), cold: Collection[str] = ()
+) -> dict[str, Facts]:
     """Each probe's facts, with its `status` and `detail`, within `deadline` seconds.
 
     Each gets a child of its own, except the `quick` ones, which cost less than a fork and take turns in one.
+    The `cold` ones get longer for their first part: without persistence mode, NVML takes 30 s to start 8 sound GPUs.
     """
-    until = time.monotonic() + deadline
-    stuck = _stuck_probes(deadline)
+    began, longer = time.monotonic(), deadline + min(2 * deadline, _MOST_EXTRA_SECONDS)
+    earlier = _earlier_probes()
     results, jobs = {}, []
-    for job in (_Job(name, probe, root) for name, probe in probes.items()):
-        if job.title in stuck:
-            detail = f"an earlier probe, pid {stuck[job.title]}, is still stuck"
+    for job in (_Job(name, probe, root, longer if name in cold else deadline) for name, probe in probes.items()):
+        age, pid = earlier.get(job.title, (0, ""))
+        if age > job.allowed:  # A younger one belongs to a sweep that overlaps this one.
+            detail = f"an earlier probe, pid {pid}, is still stuck"
             results[job.name] = {"status": "hung", "detail": detail}
         else:
             jobs.append(job)
 
     for job in jobs:
         if job.name not in quick:
-            _start_alone(job, deadline)
+            _start_alone(job)
     if sharing := [job for job in jobs if job.name in quick]:
         _start_in_turn(sharing, deadline)
 
-    late = _gather(jobs, until)
+    late = dict.fromkeys(_gather(jobs, began + deadline), deadline)
+    if starting := [job for job in late if job.name in cold and not job.output]:
+        late = {job: deadline for job in late if job not in starting}
+        late.update(dict.fromkeys(_gather(starting, began + longer), longer))
     for job in jobs:
         os.close(job.pipe)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(job.pid, signal.SIGKILL)
         if job in late:
-            results[job.name] = {"status": "hung", "detail": f"no answer within {deadline:g} s"}
+            results[job.name] = {"status": "hung", "detail": f"no answer within {late[job]:g} s"}
         else:
             results[job.name] = {"status": "failed", "detail": "the probe crashed"}
         for line in job.output.split(b"\n")[:-1]:
@@ -85,22 +94,22 @@ def is_probe(process: str, name: str) -> bool:
     return name.startswith(TITLE_PREFIX) and Path(process).stat().st_uid == os.geteuid()
 
 
-def _stuck_probes(deadline: float) -> dict[str, str]:
-    """Children that outlived an earlier run, by title. A younger one belongs to a sweep that overlaps this one."""
-    overdue = (float(read("/proc/uptime").split()[0]) - deadline) * os.sysconf("SC_CLK_TCK")
-    stuck = {}
+def _earlier_probes() -> dict[str, tuple[float, str]]:
+    """By title, the age in seconds and the pid of the oldest child of another run."""
+    now, ticks = float(read("/proc/uptime").split()[0]), os.sysconf("SC_CLK_TCK")
+    found: dict[str, tuple[float, str]] = {}
     for pid in filter(str.isdigit, entries("/proc")):
         process = f"/proc/{pid}"
         title = optional(f"{process}/comm")
         with suppress(OSError):
             # A zombie waits for nothing but its parent.
-            if is_probe(process, title) and start_ticks(process) < overdue and ") Z " not in read(f"{process}/stat"):
-                stuck[title] = pid
-    return stuck
+            if is_probe(process, title) and stat_fields(process)[0] != "Z":
+                found[title] = max(found.get(title, (0, "")), (now - start_ticks(process) / ticks, pid))
+    return found
 
 
-def _start_alone(job: _Job, deadline: float) -> None:
-    os.close(_start([job], deadline))
+def _start_alone(job: _Job) -> None:
+    os.close(_start([job], job.allowed))
 
 
 def _start_in_turn(jobs: list[_Job], deadline: float) -> None:
@@ -111,7 +120,7 @@ def _start_in_turn(jobs: list[_Job], deadline: float) -> None:
     os.close(turns)
     for job in jobs[len(jobs) - unused :]:
         os.close(job.pipe)
-        _start_alone(job, deadline)
+        _start_alone(job)
 
 
 def _start(jobs: list[_Job], deadline: float) -> int:

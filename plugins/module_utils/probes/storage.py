@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .files import Facts, absent, entries, optional, read
+from .squash import as_root_or_owner
 
 _DISK_FILESYSTEMS = ("ext3", "ext4", "xfs", "btrfs", "zfs")
 # A pod's volume is its owner's to fill, or to mount read-only.
@@ -66,13 +67,20 @@ def checkpoint(root: Path, folder: str, write: bool) -> Iterator[Facts]:
         yield {"mount": mount.path, "server": "" if local else mount.source}
     path = root / folder.lstrip("/")
     try:
-        os.scandir(path).close()
-        error = "" if not write or _round_trip(path) else "corrupt"
+        error = "" if as_root_or_owner(path, lambda: _works(path, write)) else "corrupt"
     except PermissionError:
-        raise
+        if os.geteuid():
+            raise
+        yield {"status": "failed", "detail": f"neither root nor its owner may write to {folder}"}
+        return
     except OSError as failure:
         error = errno.errorcode.get(failure.errno or 0, "EIO")
     yield {"written": write, "error": error}
+
+
+def _works(folder: Path, write: bool) -> bool:
+    os.scandir(folder).close()
+    return not write or _round_trip(folder)
 
 
 def _round_trip(folder: Path) -> bool:

@@ -37,4 +37,4 @@ def survey(
         probes["peers"] = partial(peer_probe.collect, list(peers), identity["hostname"].lower(), deadline)
     for folder in checkpoint_dirs:
         probes[f"checkpoint:{folder}"] = partial(storage.checkpoint, root, folder, write)
-    return {**identity, "probes": run_probes(probes, root, deadline, quick)}
+    return {**identity, "probes": run_probes(probes, root, deadline, quick, cold=["gpu"])}

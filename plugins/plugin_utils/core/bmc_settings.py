@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from netaddr import AddrFormatError, IPNetwork
 from pydantic import SecretStr, field_validator
 
-from .values import Duration, Names, Settings
+from .values import Names, Settings, Timeout, typed
 
 NO_BOOT, NETWORK_BOOT = "none", "network"
 IMAGE_SCHEMES = ("http", "https", "nfs", "cifs", "smb")
@@ -22,7 +22,7 @@ class BmcPolicy(Settings):
     """A PEM file on the controller that the BMC's certificate must chain to. Empty means the public authorities."""
     bmc_networks: Names = ()
     """The ranges that BMCs are in, such as `10.1.0.0/16`. Credentials go to no other address. Empty allows any."""
-    bmc_timeout: Duration = "60s"  # type: ignore[assignment]
+    bmc_timeout: Timeout = typed("60s")
     """How long one operation on the BMC may take."""
     bmc_boot: str = NO_BOOT
     """What `reprovision` boots once: `network`, the URL of an image for virtual media, or `none` to never do so."""
@@ -48,13 +48,6 @@ class BmcPolicy(Settings):
             return tuple(str(IPNetwork(network.strip()).cidr) for network in value)
         except AddrFormatError:
             raise ValueError("it is not a list of address ranges such as 10.1.0.0/16") from None
-
-    @field_validator("bmc_timeout")
-    @classmethod
-    def _positive(cls, value: float) -> float:
-        if value <= 0:
-            raise ValueError("it must be longer than 0s")
-        return value
 
     @field_validator("bmc_boot")
     @classmethod

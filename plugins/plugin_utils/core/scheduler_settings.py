@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Hashable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, model_validator
 
-from .values import FLEET_WIDE, AnyCase, Duration, Names, Settings
+from .values import FLEET_WIDE, AnyCase, Names, Settings, Timeout, typed
 
 
 def _split_words(value: Any) -> Any:
@@ -21,7 +21,7 @@ class SchedulerPolicy(Settings):
     """What places work on the host. With `none`, only the GPU processes seen on the host count as work."""
     node_name: str = ""
     """The host's name in the scheduler. Empty means its inventory name."""
-    scheduler_timeout: Annotated[Duration, FLEET_WIDE] = Field(default="20s")  # type: ignore[assignment]
+    scheduler_timeout: Annotated[Timeout, FLEET_WIDE] = typed("20s")
     """How long one request to the scheduler may take."""
     low_priority_queues: Names = ()
     """Kueue ClusterQueues or Slurm partitions to pause while an evacuation waits for capacity."""
@@ -44,8 +44,6 @@ class SchedulerPolicy(Settings):
     def _check_scheduler(self) -> Self:
         if self.scheduler == "command" and not self.scheduler_command:
             raise ValueError("gpufleet_scheduler is command, so gpufleet_scheduler_command must name an executable")
-        if self.scheduler_timeout <= 0:
-            raise ValueError("gpufleet_scheduler_timeout must be longer than 0s")
         return self
 
     @property

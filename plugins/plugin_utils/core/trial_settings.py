@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from .scheduler_settings import Argv, SchedulerPolicy
-from .values import Duration, Names
+from .values import Duration, Names, Timeout, typed
 
 
 class TrialPolicy(SchedulerPolicy):
@@ -17,9 +17,9 @@ class TrialPolicy(SchedulerPolicy):
     """The canary's namespace, on Kubernetes."""
     canary_options: Argv = ()
     """More options for the canary's `sbatch`, on Slurm, such as `--account=ops`."""
-    canary_timeout: Duration = Field(default="5m")  # type: ignore[assignment]
+    canary_timeout: Timeout = typed("5m")
     """How long the canary may take, with its wait to be scheduled and to pull its image."""
-    probation: Duration = Field(default="0s")  # type: ignore[assignment]
+    probation: Duration = typed("0s")
     """How long a restored host takes only low-priority work. With `0s` it takes all work at once."""
     probation_accounts: Names = ()
     """The Slurm accounts whose jobs are low priority."""
@@ -39,6 +39,4 @@ class TrialPolicy(SchedulerPolicy):
             raise ValueError(
                 "on Slurm, gpufleet_probation needs gpufleet_probation_accounts or gpufleet_probation_users"
             )
-        if self.canary_timeout <= 0:
-            raise ValueError("gpufleet_canary_timeout must be longer than 0s")
         return self

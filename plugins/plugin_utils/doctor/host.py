@@ -38,6 +38,7 @@ def check_host(stage: HostStage) -> Iterator[Finding]:
     yield from _privileges(stage)
     found = examine(collection.facts, {}, stage.policy, collection.at)
     yield from list(_probes(found, collection.facts["probes"])) or [ok("probes", "Every probe answers.")]
+    yield from check_persistence(collection.facts["probes"])
     if found.gpus:
         yield from _test_tools(stage)
     else:
@@ -57,6 +58,12 @@ def _probes(found: Examination, probes: dict[str, Any]) -> Iterator[Finding]:
     for signal in found.signals:
         if signal.probe.startswith("checkpoint:"):
             yield problem("probes", signal.summary, "Mount it, or correct gpufleet_checkpoint_dirs.")
+
+
+def check_persistence(probes: dict[str, Any]) -> Iterator[Finding]:
+    if not all(gpu["persistence"] for gpu in probes["gpu"].get("gpus", ())):
+        summary = "Persistence mode is off, so each sweep of idle GPUs waits while the driver starts them."
+        yield warning("probes", summary, "Run nvidia-persistenced, without --no-persistence-mode.")
 
 
 def _privileges(stage: HostStage) -> Iterator[Finding]:

@@ -32,6 +32,7 @@ DEFAULTS: dict[str, Any] = {
     "peer_access": True,
     "memory_in_use": 0.0,  # The share that an unseen process holds.
     "generation": 9,
+    "cublas_too_new": False,  # It loads, and does not start.
     "mig_instances": 2,  # If `mig` is set.
 }
 # Bytes a second, and operations a second, of a sound H100.
@@ -268,6 +269,8 @@ class _Cuda:
 
     @_takes("p")
     def cublasCreate_v2(self, handle: int) -> None:
+        if self.gpu.settings["cublas_too_new"]:
+            raise _CudaError(1)  # CUBLAS_STATUS_NOT_INITIALIZED
         _put(handle, 1)
 
     @_takes("piiiiippiipiippiiii")

@@ -31,6 +31,7 @@ def healthy_gpu(name: str, index: int) -> Facts:
         "vbios": "96.00.99.00.01",
         "minor": index,
         "mig": False,
+        "persistence": True,
         "utilization": 0,
         "temperature": 34,
         "clock_events": 1,
@@ -65,7 +66,7 @@ def healthy_port(name: str, index: int) -> Facts:
 def healthy_machine(name: str) -> Facts:
     uuid = stable_uuid(name, "machine")
     identity = {"serial": f"S{uuid[:8].upper()}", "uuid": uuid, "machine_id": uuid.replace("-", "")[::-1]}
-    return {"kernel": "6.8.0-60", "bios": "2.4", "product": "Stand-in", **identity}
+    return {"kernel": "6.8.0-60", "bios": "2.4", "product": "Stand-in", "agent": "", **identity}
 
 
 def healthy_facts(name: str, gpus: int = 8, ports: int = 0, boot_id: str = "", uptime: float = 86400) -> Facts:

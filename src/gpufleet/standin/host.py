@@ -134,7 +134,7 @@ class StandinHost:
             _assign(hardware["ports"][port], values)
 
     def set_nvml(self, lasting: bool = False, **values: Any) -> None:
-        """`driver`, `installed`, `errors` by call, `missing` calls, or a call at which to `crash`.
+        """`driver`, `installed`, `errors` by call, `missing` calls, `start_seconds`, or a call at which to `crash`.
 
         Calls are named without `nvml`, `DeviceGet` and the version: `InitWithFlags`, `RemappedRows`.
         """
@@ -147,11 +147,19 @@ class StandinHost:
         with self.on_boot():
             self.set_nvml(library=version, driver=version)
 
+    def move_driver(self, prefix: str) -> None:
+        """Put its libraries and nvidia-smi where neither the loader nor the PATH looks, as the GPU Operator does."""
+        self.set_nvml(lasting=True, prefix=prefix)
+        with self._editing() as state:
+            state["sound"]["nvml"]["prefix"] = prefix
+        (self.root / prefix / "bin").mkdir()
+        (self.folder / "bin/nvidia-smi").rename(self.root / prefix / "bin/nvidia-smi")
+
     def hang_nvml(self, call: str = "InitWithFlags", unkillable: bool = False, lasting: bool = False) -> None:
         self.set_nvml(lasting, hang=call, unkillable=unkillable)
 
     def set_machine(self, lasting: bool = False, **values: str) -> None:
-        """`kernel`, `bios`, `product`, `serial` or `uuid`."""
+        """`kernel`, `bios`, `product`, `serial`, `uuid`, or the scheduler's `agent`: `kubelet` or `slurmd`."""
         for hardware in self._changing(lasting):
             _assign(hardware["machine"], values)
 
@@ -312,6 +320,7 @@ class StandinHost:
 
 def _healthy(name: str, gpus: int, ports: int) -> Facts:
     nvml = {"driver": DRIVER, "installed": gpus > 0, "errors": {}, "missing": [], "hang": "", "crash": ""}
+    nvml.update(prefix="usr", start_seconds=0)
     return {
         "machine": healthy_machine(name),
         "gpus": [{**healthy_gpu(name, index), **_GPU_EXTRAS} for index in range(gpus)],

@@ -27,6 +27,7 @@ _NUMBERS = {
     "UtilizationRates": "utilization",
     "Temperature": "temperature",
     "MigMode": "mig",
+    "PersistenceMode": "persistence",
 }
 
 
@@ -89,6 +90,7 @@ class Library:
         if name in self.nvml["errors"]:
             return int(self.nvml["errors"][name])
         if name in ("InitWithFlags", "Init", "Shutdown"):
+            time.sleep(self.nvml["start_seconds"])
             return 0
         if name == "SystemGetDriverVersion":
             return _put_text(first, self.nvml["driver"])
@@ -214,13 +216,17 @@ class Library:
             _put(entry + 32, value or 0, ctypes.c_ulonglong)
 
 
-def install(folder: str) -> None:
-    state = read_state(folder)
-    now, root = state["now"], f"{folder}/root"
-    write_uptime(folder, state["booted_at"])
+def _loader(folder: str, now: dict[str, Any]) -> type:
+    """What stands in for `ctypes.CDLL`."""
+    out_of_reach = set() if now["nvml"]["prefix"] == "usr" else {"libnvidia-ml.so.1", "libcuda.so.1"}
 
     class CDLL(ctypes.CDLL):
         def __new__(cls, name: str | None, *arguments: Any, **options: Any) -> Any:
+            if str(name).startswith(f"{folder}/root/{now['nvml']['prefix']}/"):
+                out_of_reach.discard(str(name).rpartition("/")[2])  # Loaded by path, it is then known by name.
+                return None
+            if name in out_of_reach:
+                raise OSError(f"{name}: cannot open shared object file: No such file or directory")
             if name == "libnvidia-ml.so.1" and now["nvml"]["installed"]:
                 mig = any(gpu["mig"] for gpu in now["gpus"])
                 return __import__("standin_cuda").add_mig_instances(Library(folder)) if mig else Library(folder)
@@ -229,6 +235,14 @@ def install(folder: str) -> None:
             if str(name).startswith("libnvidia"):  # Never the real GPU of the machine underneath.
                 raise OSError(f"{name}: cannot open shared object file: No such file or directory")
             return super().__new__(cls)
+
+    return CDLL
+
+
+def install(folder: str) -> None:
+    state = read_state(folder)
+    now, root = state["now"], f"{folder}/root"
+    write_uptime(folder, state["booted_at"])
 
     def statvfs(path: str) -> os.statvfs_result:
         obstruct("open", (path,))
@@ -245,7 +259,7 @@ def install(folder: str) -> None:
                     else:
                         raise OSError(trouble, os.strerror(trouble), str(arguments[0]))
 
-    vars(ctypes)["CDLL"] = CDLL
+    vars(ctypes)["CDLL"] = _loader(folder, now)
     vars(os)["statvfs"] = statvfs
     if now["paths"]:
         sys.addaudithook(obstruct)

@@ -13,8 +13,8 @@ from typing import Any
 from .facts import Facts
 from .host import StandinHost
 
-DEFAULTS: dict[str, Any] = {"architecture": "Hopper", "persistence": True, "reset_status": 0, "reset_hangs": False}
-_SURVIVES_A_RESET = (*DEFAULTS, "model", "mig", "mig_instances", "generation")
+DEFAULTS: dict[str, Any] = {"architecture": "Hopper", "reset_status": 0, "reset_hangs": False}
+_SURVIVES_A_RESET = (*DEFAULTS, "persistence", "model", "mig", "mig_instances", "generation")
 _NOT_FOUND, _NO_DRIVER, _LOST, _OTHER = 6, 9, 15, 255
 
 

@@ -15,6 +15,7 @@ _STATES = {"DOWN": 1, "INIT": 2, "ARMED": 3, "ACTIVE": 4}
 _PHYSICAL_STATES = {"Polling": 2, "Disabled": 3, "LinkUp": 5, "LinkErrorRecovery": 6}
 _HW_COUNTERS = ("local_ack_timeout_err", "rnr_nak_retry_err", "roce_slow_restart")
 _NETDEV_COUNTERS = {"carrier_changes": "carrier_changes", "rx_crc_errors": "statistics/rx_crc_errors"}
+_AGENT_GROUPS = {"kubelet": "kubepods.slice", "slurmd": "system.slice/slurmd.service"}
 _DMI = {"bios": "bios_version", "product": "product_name", "serial": "product_serial", "uuid": "product_uuid"}
 
 
@@ -32,9 +33,12 @@ def tree_of(state: dict[str, Any]) -> Tree:
         **{f"sys/class/nvme/{name}/state": drive for name, drive in now["nvme"].items()},
         **{f"run/gpufleet/faults/{name}": text for name, text in now["reports"].items()},
     }
+    if agent := now["machine"]["agent"]:
+        tree[f"sys/fs/cgroup/{_AGENT_GROUPS[agent]}/cgroup.procs"] = ""
     if now["nvml"]["installed"]:
-        library = f"libnvidia-ml.so.{now['nvml']['library']}"
-        tree.update({f"usr/lib64/{library}": "", "usr/lib64/libnvidia-ml.so.1": Path(library)})
+        folder, library = f"{now['nvml']['prefix']}/lib64", f"libnvidia-ml.so.{now['nvml']['library']}"
+        tree.update({f"{folder}/{library}": "", f"{folder}/libnvidia-ml.so.1": Path(library)})
+        tree[f"{folder}/libcuda.so.1"] = ""
     for gpu in now["gpus"]:
         if gpu["present"]:
             tree.update(_pci_device(gpu["pci"], "0x030200", gpu["driver"], gpu["lost"]))

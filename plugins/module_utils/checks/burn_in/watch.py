@@ -30,10 +30,10 @@ class Watch:
     def look(self) -> None:
         # These names are not the sweep's, so that neither takes the other's probe for a stuck one of its own.
         probes: dict[str, Probe] = {
-            "burn-in-gpus": inventory.vitals,
+            "burn-in-gpus": partial(inventory.vitals, self._root),
             "burn-in-log": partial(kernel_log.collect, self._root, self._cursor),
         }
-        answers = run_probes(probes, self._root, PROBE_SECONDS)
+        answers = run_probes(probes, self._root, PROBE_SECONDS, cold=["burn-in-gpus"])
         self._read_log(answers["burn-in-log"])
         self._read_gpus(answers["burn-in-gpus"])
 

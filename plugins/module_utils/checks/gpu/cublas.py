@@ -8,7 +8,7 @@ from contextlib import suppress
 from ctypes import POINTER, byref, c_float, c_int, c_uint64, c_void_p
 from typing import Any
 
-from ..outcome import NotRunError
+from ..outcome import UNUSABLE, NotRunError
 from .device import Buffer, Device
 
 LIBRARIES = ("libcublas.so.13", "libcublas.so.12", "libcublas.so.11", "/usr/local/cuda/lib64/libcublas.so")
@@ -43,7 +43,7 @@ class Cublas:
                 self._gemm.argtypes = _GEMM
                 return
             problem = f"cublasCreate returned status {status}: cuBLAS may be newer than the driver."
-        raise NotRunError(problem)
+        raise NotRunError(problem, **{UNUSABLE: 1})
 
     def multiply(self, size: int, a: Buffer, b: Buffer, inputs: int, product: Buffer, output: int) -> None:
         """Queue the product of square matrices. Its entry (i, j) is column i of `a` times column j of `b`."""

@@ -6,9 +6,8 @@ import ctypes
 from ctypes import POINTER, byref, c_char_p, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
+from ...probes.nvidia import CUDA
 from ..outcome import HardwareError, NotRunError
-
-LIBRARY = "libcuda.so.1"
 
 # Each is the oldest symbol with 64-bit sizes, so that old drivers have it too. Device pointers are c_uint64.
 SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -74,7 +73,7 @@ class Driver:
 
     def __init__(self) -> None:
         try:
-            library = ctypes.CDLL(LIBRARY)
+            library = ctypes.CDLL(CUDA)
             self._functions = {name: getattr(library, name) for name in SIGNATURES}
         except (OSError, AttributeError) as error:
             raise NotRunError(f"The CUDA driver cannot be loaded: {error}.") from error

@@ -8,12 +8,12 @@ from ctypes import byref, c_char, c_uint, c_ulonglong, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...probes import nvidia
 from ...probes.files import Facts
 from ...probes.gpu import ERRORS
 from ...probes.runner import run_probes
 from ..outcome import ERROR, FAIL, Outcome
 
-LIBRARY = "libnvidia-ml.so.1"
 _NOT_FOUND, _INSUFFICIENT_SIZE = 6, 7
 
 
@@ -39,7 +39,8 @@ class Selection(NamedTuple):
 
 def select(root: Path, wanted: list[str], expected: int, deadline: float) -> Selection:
     """The wanted GPUs, by UUID, or else all."""
-    answer = run_probes({"test-inventory": _list_gpus}, root, deadline)["test-inventory"]
+    name = "test-inventory"
+    answer = run_probes({name: lambda: _list_gpus(root)}, root, deadline, cold=[name])[name]
     if answer["status"] != "ok":
         verdict = FAIL if answer["status"] == "hung" else ERROR
         return Selection([], [("", Outcome(verdict, f"The NVIDIA driver did not list its GPUs: {answer['detail']}."))])
@@ -74,9 +75,9 @@ class _PciInfo(ctypes.Structure):
     )
 
 
-def vitals() -> Facts:
+def vitals(root: Path) -> Facts:
     """The temperature and ECC counts of each GPU that answers, as far as it has them. Call it as a probe."""
-    nvml, count = _start()
+    nvml, count = _start(root)
     gpus: dict[str, Facts] = {}
     for number in range(count):
         with suppress(OSError):
@@ -90,8 +91,9 @@ def vitals() -> Facts:
     return {"gpus": gpus}
 
 
-def _start() -> tuple[Any, int]:
-    nvml, count = ctypes.CDLL(LIBRARY), c_uint()
+def _start(root: Path) -> tuple[Any, int]:
+    nvidia.preload(root, nvidia.NVML)
+    nvml, count = ctypes.CDLL(nvidia.NVML), c_uint()
     _check(nvml.nvmlInit_v2())
     _check(nvml.nvmlDeviceGetCount_v2(byref(count)))
     return nvml, count.value
@@ -105,9 +107,9 @@ def _find(nvml: Any, number: int) -> tuple[c_void_p, str]:
     return handle, f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}"
 
 
-def _list_gpus() -> Facts:
+def _list_gpus(root: Path) -> Facts:
     try:
-        nvml, count = _start()
+        nvml, count = _start(root)
     except OSError as error:
         return {"status": "failed", "detail": str(error)}
     gpus, lost = [], []

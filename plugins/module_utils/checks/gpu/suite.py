@@ -11,11 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
+from ...probes import nvidia
 from ...probes.files import Facts, optional
 from ...probes.runner import run_probes
 from ..lock import holding
 from ..outcome import ERROR, FAIL, PASS, NoPassError, Outcome, Result, attempt, result, worst
-from . import cublas, driver, inventory, peers, single
+from . import cublas, driver, peers, single
 from .device import Device
 from .gemm import gemm
 from .inventory import Gpu
@@ -35,7 +36,8 @@ Options = dict[str, Any]
 def missing(test: str, options: Options) -> list[str]:
     """The libraries that the test needs and the host lacks."""
     lacking = []
-    for name in (inventory.LIBRARY, driver.LIBRARY):
+    nvidia.preload(Path(options["root"]), nvidia.NVML, nvidia.CUDA)
+    for name in (nvidia.NVML, nvidia.CUDA):
         try:
             ctypes.CDLL(name)
         except OSError:
@@ -70,7 +72,7 @@ def _run_on_each(tests: list[str], gpus: list[Gpu], options: Options, root: Path
 
     def work(gpu: Gpu, part: str) -> Iterator[Facts]:
         _stay_near(root, gpu.pci)
-        _show_only([part])
+        _prepare_cuda(root, [part])
         try:
             device = Device(driver.Driver())
         except NoPassError as stop:
@@ -119,7 +121,7 @@ def _run_on_pairs(gpus: list[Gpu], root: Path, seconds: float, hang: str) -> dic
         return outcomes
 
     def work() -> Iterator[Facts]:
-        _show_only([gpu.uuid for gpu in whole])
+        _prepare_cuda(root, [gpu.uuid for gpu in whole])
         try:
             yield from peers.copy_between_pairs(addresses)
         except NoPassError as stop:
@@ -137,9 +139,11 @@ def _run_on_pairs(gpus: list[Gpu], root: Path, seconds: float, hang: str) -> dic
     return outcomes
 
 
-def _show_only(uuids: list[str]) -> None:
+def _prepare_cuda(root: Path, uuids: list[str]) -> None:
+    """In this process, CUDA is to find its libraries and see only these GPUs."""
     os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(uuids)
     os.environ["CUDA_CACHE_DISABLE"] = "1"  # The cache of compiled kernels lives in $HOME, which may be a hung mount.
+    nvidia.preload(root, *nvidia.COMPILERS, nvidia.CUDA)
 
 
 def _stay_near(root: Path, pci: str) -> None:

@@ -52,8 +52,11 @@ CATALOGUE: dict[str, FaultClass] = {
         "A GPU's count of uncorrectable memory errors grew, and no Xid says that they were contained.",
         DEGRADED, GPU, RESET, 2 * MINUTE, tests=_COMPUTE),
     "gpu_pcie_narrow": FaultClass(
-        "A GPU's PCIe link ran below its full width under load.",
+        "A GPU's PCIe link ran narrower under load than it has been, or than its neighbours' links.",
         DEGRADED, GPU, REBOOT, 10 * MINUTE, physical=True, shared=_CHANGE, tests=_COMPUTE),
+    "gpu_pcie_limited": FaultClass(
+        "A GPU's PCIe link has never had all the lanes that the GPU could use. Some machines are built so.",
+        WARNING, GPU),
     "gpu_corrected_errors": FaultClass(
         "A GPU is correcting memory, PCIe or NVLink errors at a high rate.",
         WARNING, GPU),

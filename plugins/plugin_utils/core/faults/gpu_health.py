@@ -1,5 +1,7 @@
 """The condition of the GPUs that are there."""
 
+from statistics import median_low
+
 from ..actions import Action
 from .counters import COUNTERS
 from .exam import Exam, Facts
@@ -20,7 +22,7 @@ _FLAGS = {
 }
 _ERRORS = {"reset_required": "gpu_recovery_needed", "insufficient_power": "gpu_power", "timeout": "gpu_timeout"}
 # No verdict rests on these calls.
-_DESCRIPTIVE = ("Serial", "VbiosVersion", "Temperature", "UtilizationRates", "RunningProcesses")
+_DESCRIPTIVE = ("Serial", "VbiosVersion", "PersistenceMode", "Temperature", "UtilizationRates", "RunningProcesses")
 
 
 def examine_gpus(exam: Exam, gpus: list[Facts]) -> None:
@@ -106,12 +108,21 @@ def _clocks(exam: Exam, gpu: Facts) -> None:
 def _pcie_widths(exam: Exam, gpus: list[Facts]) -> None:
     """An idle GPU may narrow its link by design. One caught under load stays faulty, idle too, until it widens."""
     caught = exam.old.get("narrow_links", ()) if exam.same_boot else ()
+    shown = exam.old.get("pcie_widths", {})
+    best = {pci: shown.get(pci, 0) for pci in exam.baseline.get("gpu", {})}
+    best |= {gpu["pci"]: max(shown.get(gpu["pci"], 0), gpu["pcie_width"] or 0) for gpu in gpus}
+    exam.keep("pcie_widths", best)
     narrow = []
     for gpu in gpus:
         width, full = gpu["pcie_width"], gpu["pcie_max_width"]
         if width and full and width < full and (gpu["uuid"] in caught or _is_busy(gpu)):
             narrow.append(gpu["uuid"])
-            _report(exam, gpu, "gpu_pcie_narrow", f"has a PCIe link of x{width}, and should have x{full}")
+            # Some machines give all of their slots, or half of them, fewer lanes than the card has.
+            usual = median_low(best[other["pci"]] for other in gpus if other["model"] == gpu["model"])
+            if width < (due := min(full, max(best[gpu["pci"]], usual))):
+                _report(exam, gpu, "gpu_pcie_narrow", f"has a PCIe link of x{width}, and should have x{due}")
+            else:
+                _report(exam, gpu, "gpu_pcie_limited", f"has a PCIe link of x{width}, and could use x{full}")
     exam.keep("narrow_links", narrow)
 
 

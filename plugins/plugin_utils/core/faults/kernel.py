@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from ..actions import Action
 from ..values import AnyCase, Settings
-from .kernel_verdicts import Event, Finding, fold, judge
+from .kernel_verdicts import Event, Verdict, fold, judge
 from .model import Severity, Signal
 
 Cursor = dict[str, Any]
@@ -15,12 +15,12 @@ _Repair = Literal["none", "reset_gpu", "reboot", "power_cycle", "reprovision", "
 
 
 class Override(Settings):
-    """A site's own verdict on one Xid."""
+    """A site's own verdict on an Xid or a fault class."""
 
     severity: Annotated[Severity | None, AnyCase] = None
     """`info`, `warning`, `degraded` or `critical`. Left out, it follows the action."""
     action: Annotated[_Repair | None, AnyCase] = None
-    """The first repair, or `none` to alert and repair nothing."""
+    """The first repair, or `none` to alert and leave the host in service."""
 
     @model_validator(mode="after")
     def _a_repair_needs_a_quarantine(self) -> Self:
@@ -28,16 +28,14 @@ class Override(Settings):
             raise ValueError(f"a host stays in service at severity {self.severity}, so {self.action} would never run")
         return self
 
-    def apply(self, finding: Finding) -> None:
+    def verdict(self, severity: Severity, action: Action | None) -> Verdict:
+        """What it makes of the built-in verdict."""
         if self.action == "none":
-            finding.action = None
-            finding.severity = min(finding.severity, Severity.WARNING, key=lambda severity: severity.rank)
+            severity, action = Severity.WARNING if severity.quarantines else severity, None
         elif self.action:
-            finding.action = Action(self.action)
-            finding.severity = finding.severity if finding.severity.quarantines else Severity.CRITICAL
-        finding.severity = self.severity or finding.severity
-        if not finding.severity.quarantines:
-            finding.action = None
+            severity, action = severity if severity.quarantines else Severity.DEGRADED, Action(self.action)
+        severity = self.severity or severity
+        return severity, action if severity.quarantines else None
 
 
 def read_signals(
@@ -60,7 +58,7 @@ def read_signals(
         findings = judge(events)
         for finding in findings:
             if finding.xid is not None and finding.xid in xid_overrides:
-                xid_overrides[finding.xid].apply(finding)
+                finding.severity, finding.action = xid_overrides[finding.xid].verdict(finding.severity, finding.action)
         signals += [cause.signal(earlier_boot=boot_id != cursor["boot_id"]) for cause in fold(findings)]
 
     behind = newer and newer["boot_id"] == cursor["boot_id"] and not _after((cursor["usec"], cursor["seq"]), newer)

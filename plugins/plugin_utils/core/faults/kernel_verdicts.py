@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..actions import REPAIRS, Action
+from ..actions import REPAIRS, Action, heaviest
 from .catalogue import CATALOGUE
 from .model import Severity, Signal
 from .nvlink5 import read_nvlink5
@@ -100,10 +100,6 @@ class Finding:
             earlier_boot=earlier_boot,
             details=details,
         )
-
-
-def heaviest(actions: Iterable[Action | None]) -> Action | None:
-    return max((action for action in actions if action), key=REPAIRS.index, default=None)
 
 
 def read(event: Event) -> Reading:

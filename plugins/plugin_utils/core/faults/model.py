@@ -95,6 +95,8 @@ class Tenant:
     """The PCI addresses of the physical GPUs."""
     workload: str = ""
     """The pod's UID or the Slurm job's id, if it runs in one."""
+    sharing: str = ""
+    """`mig` or `mps`, if that is how it shares a GPU with others."""
 
 
 @dataclass(slots=True)

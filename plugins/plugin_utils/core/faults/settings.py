@@ -10,8 +10,7 @@ from urllib.parse import urlsplit
 import jmespath
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, PositiveInt, field_validator
 
-from ..actions import Action
-from ..values import AnyCase, Duration, Names, OneOrMore, Settings, listify, nearest
+from ..values import AnyCase, Duration, Names, OneOrMore, Settings, listify, nearest, typed
 from .catalogue import CATALOGUE
 from .counters import COUNTERS
 from .kernel import Override
@@ -102,20 +101,13 @@ class FaultSetting(Override):
         given["severity"], given["action"] = self.verdict(base.severity, base.action)
         return replace(base, **given)
 
-    def verdict(self, severity: Severity, action: Action | None) -> tuple[Severity, Action | None]:
-        if self.action:
-            action = None if self.action == "none" else Action(self.action)
-            if action and not severity.quarantines:
-                severity = Severity.DEGRADED
-        severity = self.severity or severity
-        return severity, action if severity.quarantines else None
-
 
 class DetectionPolicy(Settings):
     host_root: _Path = "/"
     """Where the host's /proc, /sys, /dev and other paths are, if Ansible logs in to a container on it."""
-    probe_deadline: Duration = Field(default="20s")  # type: ignore[assignment]
-    """How long a host's probes may take. One that is still running then is reported as hung."""
+    probe_deadline: Duration = typed("20s")
+    """How long a host's probes may take. One that is still running then is reported as hung. The NVIDIA driver
+    gets up to 40s more to start."""
     expected_gpus: Annotated[int, Field(ge=0)] | None = None
     """How many physical GPUs the host has. Unset, it is the most that the host has shown."""
     expected_rdma_ports: Annotated[int | tuple[str, ...] | None, PlainValidator(_ports)] = None
@@ -130,7 +122,7 @@ class DetectionPolicy(Settings):
     """The use of space or inodes at which a local filesystem counts as full."""
     counter_limits: dict[Annotated[str, AnyCase, _one_of("an error counter", tuple(COUNTERS))], PositiveInt] = {}  # noqa: RUF012
     """By error counter, the growth within an hour that is a fault, in place of the built-in limit."""
-    counter_quiet: Duration = Field(default="30m")  # type: ignore[assignment]
+    counter_quiet: Duration = typed("30m")
     """How long a counter must stay below its limit before its fault clears."""
     ignored_processes: Names = (
         "nvidia-persistenced",
@@ -138,14 +130,25 @@ class DetectionPolicy(Settings):
         "nv-hostengine",
         "dcgm-exporter",
         "nvidia-device-plugin",
+        "nvidia-gpu-device-plugin",
+        "gpu-kubelet-plugin",
+        "compute-domain-*",
+        "nvidia-dra-plugin",
+        "nvidia-mig-manager",
+        "mps-control-daemon",
         "gpu-feature-discovery",
         "nvidia-cuda-mps-*",
         "nvidia-imex",
         "nvidia-powerd",
         "nvidia-gridd",
+        "nvidia-topologyd",
         "nvidia-smi",
         "nvsm*",
         "gpud",
+        "nvidia_gpu_exporter",
+        "nvtop",
+        "cadvisor",
+        "kubelet",
         "slurmd",
     )
     """Daemons that hold a GPU open and are not work, by name or shell pattern. A list replaces this one."""
