@@ -15,7 +15,7 @@ from tests.lab.postgres import Postgres
 from tests.lab.processes import lab_folder
 from tests.site import Site
 
-HOSTS = int(os.environ.get("BENCHMARK_HOSTS", "120"))
+HOSTS = int(os.environ.get("BENCHMARK_HOSTS", "80"))
 
 
 def run() -> dict[str, Any]:

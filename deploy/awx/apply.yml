@@ -115,3 +115,11 @@
         __among: {unified_job_template__in: "{{ __awx.job_templates.values() | map(attribute='id') | join(',') }}"}
         __objects: "{{ lookup('ansible.builtin.file', 'objects/schedules.yml') | from_yaml }}"
         __references: {unified_job_template: "{{ __awx.job_templates[item.unified_job_template].id }}"}
+
+    - name: Check that every change found its object
+      ansible.builtin.assert:
+        that: __unknown == []
+        fail_msg: "awx_changes names no object here: {{ __unknown | join(', ') }}. The rest is applied."
+        quiet: true
+      vars:
+        __unknown: "{{ awx_changes | list | difference(__awx.values() | map('list') | flatten) }}"

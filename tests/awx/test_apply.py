@@ -63,7 +63,8 @@ def test_from_an_empty_awx_to_one_that_has_drifted(awx, apply):
     awx.surveys["gpufleet retire"]["spec"].pop()
     other = awx.add("credentials", name="another login", organization=1, credential_type="machine")
     sweep["summary_fields"]["credentials"][1] = other
-    apply()
+    changes = {"gpufleet sweep": {"job_slice_count": 4, "forks": 50}, "gpufleet swep": {"forks": 5}}
+    assert "names no object here: gpufleet swep." in apply(awx_changes=changes, status=2)
     assert awx.writes == [
         "PATCH job_templates",
         *["POST job_templates credentials"] * 2,
