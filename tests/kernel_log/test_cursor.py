@@ -135,6 +135,8 @@ def test_reading_goes_on_after_an_overrun(host, monkeypatch):
     real_read, errors = os.read, [BrokenPipeError()]
 
     def read_as_the_device_does(descriptor, size):
+        if not os.path.samestat(os.fstat(descriptor), host.ring.stat()):
+            return real_read(descriptor, size)
         if errors:
             raise errors.pop()
         if data := real_read(descriptor, size):
