@@ -119,13 +119,13 @@ def test_a_daemon_that_starts_again_is_interrupted_once():
     rig.fault(79, cure="reboot")
     stop = rig._move
 
-    def stop_and_respawn(machine, move):
-        stop(machine, move)
+    def start_daemon():
         rig.process()
-        return ""
+        for process in rig.machine.processes.values():
+            process["user"] = "root"
 
-    rig._move = stop_and_respawn
-    rig.process()
+    rig._move = lambda machine, move: stop(machine, move) or start_daemon() or ""
+    start_daemon()
     assert rig.run("150m", "10m").actions() == ["quarantine", "interrupt", "reboot"]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from .actions import Action
+from .actions import REPAIRS, Action
 from .case import Case
 from .ladder import rung_after
 from .values import show_duration
@@ -37,6 +37,7 @@ def describe_work(workload: Workload, now: float) -> str:
 
 
 def brief(case: Case, action: Action, scope: Collection[str], force: bool) -> dict[str, str]:
+    missing = case.incident.missing_tools if action in REPAIRS else ""
     return {
         "why": _why(case, action),
         "what": _WHAT[action].format(host=case.record.name) + (_FORCE if force else ""),
@@ -44,6 +45,7 @@ def brief(case: Case, action: Action, scope: Collection[str], force: bool) -> di
         "affected": _affected(case, scope),
         "if it fails": _if_it_fails(case, action),
         "capacity": _capacity(case),
+        **({"missing": f"It cannot be validated afterwards without {missing}."} if missing else {}),
     }
 
 

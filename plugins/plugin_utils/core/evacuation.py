@@ -79,11 +79,16 @@ def evacuate(case: Case, repair: Action | None) -> bool:
 
 
 def _follow_departures(case: Case, work: tuple[Workload, ...]) -> None:
-    """A daemon comes back under a new pid each time it is stopped. The leave to stop it covers that one too."""
+    """A root daemon comes back under a new pid each time it is stopped. The leave to stop it covers that one too."""
     incident = case.incident
     for workload in incident.work:
         departure = incident.departures.get(work_key(workload))
-        if workload.kind is WorkClass.PROCESS and departure and departure.told_to_stop_at is not None:
+        if (
+            workload.kind is WorkClass.PROCESS
+            and workload.owner == "root"
+            and departure
+            and departure.told_to_stop_at is not None
+        ):
             incident.stopped[_program(workload)] = departure
     incident.stopped = {name: departure for name, departure in incident.stopped.items() if _granted(case, departure)}
     incident.work = work

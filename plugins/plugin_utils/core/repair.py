@@ -236,7 +236,7 @@ def logs_saved(case: Case, report: Report) -> None:
         case.incident.logs_at = None
         case.log("failure", f"Its logs could not be saved, so it is not repaired: {report.error}")
     else:
-        case.incident.logs, case.incident.logs_at = report.detail, case.now
+        case.incident.logs, case.incident.logs_at = report.detail, report.claimed_at
         case.log("logs", f"Saved its logs in {report.detail}.", folder=report.detail)
 
 

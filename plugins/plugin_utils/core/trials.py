@@ -12,7 +12,7 @@ from .states import State
 from .steps import Report, Task, Verdict
 from .suites import passive_tests_for, tests_for, wanted
 from .tracking import close_events
-from .validation_settings import CROSS_HOST, GPU_TESTS
+from .validation_settings import CROSS_HOST
 from .values import MINUTE
 
 PEERS_EACH_SIDE = 2

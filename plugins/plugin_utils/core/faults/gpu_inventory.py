@@ -99,5 +99,6 @@ def _report_missing(
 def _note_changes(exam: Exam, known: Slots, slots: Slots) -> None:
     before = {slot[UUID] for slot in known.values()}
     for address, slot in slots.items():
-        if known and slot[UUID] and slot[UUID] not in before:
-            exam.changes.append(f"GPU {address} was {'replaced' if known.get(address, [''])[UUID] else 'added'}")
+        # A slot whose GPU was lost before it was ever named has not changed when that GPU answers.
+        if known and slot[UUID] and slot[UUID] not in before and (address not in known or known[address][UUID]):
+            exam.changes.append(f"GPU {address} was {'replaced' if address in known else 'added'}")
