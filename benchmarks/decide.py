@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.bulk import in_bulk
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.draft import Plan
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.evidence import Collection, Evidence
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.policy import read_policy
@@ -78,7 +79,9 @@ def _steady_pass(folder, store, hosts):
     return _apart(_pass, folder, store, hosts)
 
 
+@in_bulk()
 def _pass(folder, store, hosts, host_by_host=False):
+    """What the action plugin `plan` does, once the policies are read."""
     began, names = time.process_time(), _names(hosts)
     variables = {"gpufleet_mode": "approve", "gpufleet_store": str(folder / store)}
     this_pass = Pass({name: read_policy(variables) for name in names})

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import ColumnElement, Connection, Table, select
 from sqlalchemy.dialects import postgresql, sqlite
 
+from ..bulk import in_bulk
 from ..core.draft import FLEET_RECORD, HOST_RECORD, Plan, to_json
 from ..core.errors import StoreError
 from ..core.problems import explain_problem
@@ -32,6 +33,7 @@ class Store:
         self._database = Database(self.location)
         self._read_only = read_only
 
+    @in_bulk()
     def change(self, decide: Callable[[Records, float], Plan], memories: Collection[str] = ()) -> Plan:
         """Load, decide and save under the lock. Nothing is saved if `decide` raises."""
         if self._read_only:
