@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: check_tools
 short_description: Name the tools that a host's validation will lack
 description:
-  - Runs no test. What is missing is paged before the repair.
+  - Runs no test. What is missing is paged, and goes into the request for the repair.
 author: gpufleet contributors (@gpufleet)
 extends_documentation_fragment: gpufleet.repair.stage.gated
 """

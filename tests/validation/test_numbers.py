@@ -74,3 +74,4 @@ def test_only_a_complete_pass_under_load_releases_a_host(tmp_path):
     assert [each["verdict"] for each in results(site, "node-3") if each["test"] == "dcgm"] == ["error"]
     missing = "gpu_burn for gpu_burn, ib_write_bw for cross_host"
     assert missing in site.holds("node-4")["missing_tools"]
+    assert missing in " ".join(site.record("node-4").open_requests[0].brief.values())
