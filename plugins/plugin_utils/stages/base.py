@@ -11,6 +11,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import load_extra_vars
 
+from ..bulk import in_bulk
 from ..core.errors import InputError, RepairError
 from ..core.policy import Policy, is_policy_variable, read_policy
 from ..core.records import HostRecord
@@ -44,7 +45,8 @@ class Stage(ActionBase):  # type: ignore[misc]
         if self.ACTS and self.check_mode:
             return {"skipped": True, "msg": "Check mode changes nothing."}
         try:
-            result = self.perform()
+            with in_bulk():
+                result = self.perform()
         except RepairError as error:
             result = {"failed": True, "msg": str(error), "error": type(error).__name__}
         finally:
@@ -94,11 +96,11 @@ class Stage(ActionBase):  # type: ignore[misc]
         return self._passes[-1]
 
     def _read_policy(self, host: str, variables: Mapping[str, Any]) -> Policy:
-        templar = self._templar.copy_with_new_env(available_variables=variables)
-        values = {}
-        for name in filter(is_policy_variable, variables):
+        values = {name: variables[name] for name in variables if is_policy_variable(name)}
+        # Most values are plain words, and templating each of them on each host is slow.
+        for name in [name for name, value in values.items() if not isinstance(value, str | int) or "{" in str(value)]:
             try:
-                values[name] = templar.template(variables[name])
+                values[name] = self._templar.copy_with_new_env(available_variables=variables).template(values[name])
             except AnsibleError as error:
                 raise InputError(f"{host}: {name} cannot be evaluated: {error.message}") from None
         return read_policy(plain(values), host)
