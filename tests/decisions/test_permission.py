@@ -146,6 +146,7 @@ def test_an_approval_is_void_when_the_repair_grows():
     rig.approve("reset_gpu")
     rig.fault(79, gpu=1)
     assert (rig.run("1h").repairs(), rig.requests()) == ([], ["reboot"])
+    assert rig.logged("withdrawn")[0].summary == "The approval of reset_gpu is void: the repair has changed."
 
 
 def test_an_approval_to_interrupt_is_void_when_more_work_would_be_lost():

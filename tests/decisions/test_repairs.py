@@ -147,6 +147,13 @@ def test_nothing_is_repaired_without_saved_logs_and_that_keeps_no_other_host_wai
     assert "no space left" in rig.holds()["logs"].reason
 
 
+def test_logs_are_as_old_as_their_saving_and_not_as_its_report():
+    rig = at_the_gate(unattended(), "save_logs")
+    stalled = rig.act(rig.claim(ONE, "save_logs"))
+    rig.wait("2h")
+    assert [step.task for step in rig.report(ONE, stalled).steps if step.task != "check_tools"] == ["save_logs"]
+
+
 def test_a_person_who_opens_the_node_cancels_the_repair_and_is_told():
     rig = unattended(wait_for_idle="1h")
     rig.job()

@@ -1,10 +1,12 @@
 """From evidence to a quarantine: persistence, recovery, old events, silence, and evidence out of order."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.capacity import fit_for
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.plan import decide
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.steps import Task
 from tests.decisions.rig import EVERYTHING, ONE, Rig
 
@@ -112,6 +114,16 @@ def test_a_slow_passes_evidence_does_not_undo_a_later_ones():
     rig.sweep()
     rig.decide({ONE: healthy})
     assert ([fault.name for fault in rig.record().live_faults], rig.pages()) == (["gpu_missing"], [])
+
+
+def test_decide_leaves_its_arguments_as_they_were():
+    rig = Rig()
+    rig.fault(79)
+    rig.run("5m").fault("nic_fatal", ONE, "node-2")
+    evidence = {host: rig.look(host) for host in rig.machines}
+    before = deepcopy((evidence, rig.records))
+    assert decide(evidence, rig.records, rig.policies, rig.now).events
+    assert (evidence, rig.records) == before
 
 
 @pytest.mark.parametrize("stale", ["collection", "node", "missing"])
