@@ -18,6 +18,8 @@ class Judged:
     results: tuple[Result, ...]
     only_slow: bool
     """Nothing failed but a speed, which is worth measuring once more."""
+    left_out: tuple[str, ...] = ()
+    """The optional tests that the host could not run."""
 
     @property
     def passed(self) -> bool:
@@ -34,21 +36,26 @@ def describe(results: Iterable[Result], verdict: Verdict) -> str:
 
 
 def judge(case: Case, report: Report, tests: Iterable[str]) -> Judged:
-    ran = {*(result.test for result in report.results), *(() if report.error else case.policy.optional_tests)}
-    absent = [Result(test, Verdict.ERROR, report.error or "it gave no result") for test in tests if test not in ran]
+    ran = {result.test for result in report.results}
+    missing = [test for test in tests if test not in ran]
+    left_out = tuple(test for test in missing if test in case.policy.optional_tests and not report.error)
+    why = report.error or "it gave no result"
+    absent = [Result(test, Verdict.ERROR, why) for test in missing if test not in left_out]
     # A pair's speed was judged when it was measured. A median now could blame this host for a slow peer.
     results = tuple(r if r.test == CROSS_HOST else _timed(case, r, report.results) for r in report.results)
     slow = any(result.verdict is Verdict.FAIL for result in results)
-    return Judged((*results, *absent), slow and all(result.verdict is not Verdict.FAIL for result in report.results))
+    only_slow = slow and all(result.verdict is not Verdict.FAIL for result in report.results)
+    return Judged((*results, *absent), only_slow, left_out)
 
 
 def keep(case: Case, judged: Judged, seconds: float, burn_in: str | None = None) -> None:
     """Log the results. Figures that passed become what later ones are compared with."""
     tests = ", ".join(dict.fromkeys(result.test for result in judged.results))
+    left_out = "".join(f" It lacks what {test} needs, so that did not run." for test in judged.left_out)
     trouble = judged.failures or describe(judged.results, Verdict.ERROR)
     case.log(
         "tests",
-        f"Passed {tests}." if judged.passed else f"Did not pass. {trouble}",
+        f"Passed {tests}.{left_out}" if judged.passed else f"Did not pass. {trouble}",
         passed=judged.passed,
         results=[asdict(result) for result in judged.results],
         seconds=seconds,
