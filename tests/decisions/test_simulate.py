@@ -83,6 +83,19 @@ def test_fixed_by(run, fixed_by, repairs, state):
     assert result["states"]["node-1"] == state
 
 
+def test_a_second_fault_in_quarantine_is_noticed_once_it_has_lasted(run):
+    result = run("""
+        fleet: {hosts: 4}
+        policy: {gpufleet_mode: approve}
+        until: 1h
+        events:
+          - {at: 0m, host: node-1, xid: 79}
+          - {at: 10m, host: node-1, fault: unreachable}
+          - {at: 20m, host: node-1, approve: power_cycle}
+    """)
+    assert course(result)[1] == (1200, "node-1", "power_cycle")
+
+
 SAVED = {
     "CRLF and a BOM": EXAMPLE.replace("\n", "\r\n").encode("utf-8-sig"),
     "UTF-16": EXAMPLE.encode("utf-16"),

@@ -216,12 +216,15 @@ class Simulation:
         return move.verb is not Verb.VERIFY or self.now >= job.ready_at
 
     def _set_wake(self, name: str) -> None:
-        record, lapse = self.records.hosts[name], self.policies[name].approval_lapse
+        record, policy = self.records.hosts[name], self.policies[name]
         requests = record.incident.requests if record.incident else ()
         times = [
             *self.hosts[name].timers(),
             *(hold.until or 0 for hold in record.holds),
-            *(request.possible_at + lapse for request in requests if request.possible_at),
+            # In quarantine, no hold says when a further fault will have lasted, or recovered.
+            *(fault.seen_since + policy.fault_class(fault.name).persistence for fault in record.faults.values()),
+            *(fault.clear_since + policy.recovery for fault in record.faults.values() if fault.clear_since),
+            *(request.possible_at + policy.approval_lapse for request in requests if request.possible_at),
             *self._operator.timers(record, self.records.fleet),
         ]
         self._wakes[name] = min((at for at in times if at > self.now), default=FOREVER)
