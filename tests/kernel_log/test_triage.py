@@ -178,7 +178,8 @@ def test_log_text_stays_text(run):
 
 
 @pytest.mark.parametrize(
-    ("log", "advice"), [(lzma.compress(b"log"), "xzcat"), (gzip.compress(xid(79).encode())[:-9], "damaged")]
+    ("log", "advice"),
+    [(lzma.compress(b"log"), "xzcat"), (gzip.compress(xid(79).encode())[:-9], "damaged")],
     ids=lambda value: "log" if isinstance(value, bytes) else None,  # gzip writes the time into its bytes.
 )
 def test_a_log_that_cannot_be_read_never_looks_healthy(run, log, advice):
