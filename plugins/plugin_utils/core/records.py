@@ -203,7 +203,6 @@ class HostRecord:
     since: float = 0
     pool: str = ""
     zone: str = ""
-    scheduler: str = "none"
     domains: tuple[str, ...] = ()
     accepts: tuple[str, ...] = ()
     model: str = ""
@@ -214,6 +213,7 @@ class HostRecord:
     active_gpus: int = 0
     """Held by a process."""
     closed: bool = False
+    scheduler: str = "none"
     runs_control: bool = False
     boot_id: str = ""
     swept_at: float = 0

@@ -81,5 +81,7 @@ def _evidence(event: Event) -> Iterator[tuple[str, str]]:
 
 
 def _about(record: HostRecord, memory: Memory) -> Iterator[tuple[str, str]]:
-    yield "hardware", "; ".join([f"{record.gpus} x {record.model or 'GPU'}", *dict.fromkeys(memory.absent.values())])
+    yield "hardware", f"{record.gpus} x {record.model or 'GPU'}"
+    for probe, what in memory.absent.items():
+        yield "not there", f"{probe.replace('_', ' ')}: {what}"
     yield "fit for", ", ".join(fit_for(record)) or "no GPU work"
