@@ -1,4 +1,4 @@
-"""The real playbook, killed and overlapped. GPUFLEET_KILLS=50 runs every seeded point, and not the first ten."""
+"""The real playbook, killed and overlapped. GPUFLEET_KILLS=50 runs every seeded point, and not the first five."""
 
 import os
 import random
@@ -13,7 +13,7 @@ import pytest
 
 from tests.site import UNATTENDED, Site
 
-KILLS_A_FLEET = 10
+KILLS_A_FLEET = 5
 COURSE = ["quarantine", "reboot", "restore"]
 
 

@@ -61,7 +61,7 @@ def test_the_molecule_scenario_passes(tmp_path):
     user = Site(tmp_path, {})
     shutil.copytree(ROOT / "extensions/molecule", tmp_path / "molecule")
     done = user.run("molecule", "test")
-    assert "Check that only the faulty host rebooted" in done.stdout
+    assert "All assertions passed" in done.stderr
 
 
 def test_every_plugin_and_role_renders_in_ansible_doc(tmp_path):

@@ -1,2 +1,4 @@
 ---
 reboot_wait: 60
+# It saves four SSH round trips a module. Any inventory variable wins over it.
+ansible_pipelining: true # noqa: var-naming[no-role-prefix]
