@@ -1,9 +1,9 @@
 """Reading one variable from an inventory, as a playbook would see it."""
 
+import warnings
 from collections.abc import Sequence
 
 from ansible import constants, context
-from ansible.cli import CLI
 from ansible.errors import AnsibleError
 from ansible.inventory.manager import InventoryManager
 from ansible.module_utils.common.collections import ImmutableDict
@@ -19,6 +19,9 @@ def store_setting(inventories: Sequence[str], extra_vars: Sequence[str]) -> str:
     sources = list(inventories) or [path for path in constants.DEFAULT_HOST_LIST if DataLoader().path_exists(path)]
     if not sources and not extra_vars:
         return ""
+    # It is slow to import, and warns of Ansible's own use of its libraries.
+    with warnings.catch_warnings(action="ignore"):
+        from ansible.cli import CLI
     try:
         init_plugin_loader()
         context.CLIARGS = ImmutableDict(extra_vars=tuple(extra_vars))

@@ -53,6 +53,6 @@ def test_commands_name_a_missing_store_host_or_request(site):
     assert "Run a sweep first" in site.gpufleet("status", status=2).stderr
     site.sweep()
     assert "Did you mean node-1?" in site.gpufleet("explain", "node1", status=2).stderr
-    assert "node-1 has no open request" in site.gpufleet("approve", "node-1", status=3).stderr
+    assert site.gpufleet("approve", "node-1", status=3).stderr == "gpufleet: node-1 has no open request.\n"
     site.scheduler.stop_answering()
     assert "nothing is done without the scheduler" in site.gpufleet("sweep", status=1).stderr
