@@ -5,6 +5,7 @@ from collections.abc import Collection
 from .actions import REPAIRS, Action
 from .case import Case
 from .ladder import rung_after
+from .records import labels
 from .values import show_duration
 from .work import WorkClass, Workload, work_key
 
@@ -53,7 +54,7 @@ def _why(case: Case, action: Action) -> str:
     validation = case.incident.validation
     if action is not Action.RESTORE or validation is None:
         return " ".join(dict.fromkeys(fault.summary for fault in case.record.live_faults))
-    causes = ", ".join(dict.fromkeys(fault.label for fault in case.incident.causes.values())) or "work by hand"
+    causes = labels(case.incident.causes.values()) or "work by hand"
     tests = (
         ", ".join(dict.fromkeys(result.test for results in validation.results.values() for result in results))
         or "its checks"

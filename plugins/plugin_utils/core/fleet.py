@@ -9,6 +9,7 @@ from .policy import Policy
 from .records import HostRecord
 from .states import State
 from .values import DAY, MINUTE
+from .work import work_key
 
 # A host that no sweep has asked about for this long has left the fleet, and no longer widens its limits.
 GONE_AFTER = DAY
@@ -61,8 +62,8 @@ class Fleet:
         # A gate decides for one host, and must not promise it the GPUs that another's checkpoint is heading for.
         for host in self.troubled:
             if host.state is State.EVACUATING and (incident := host.incident):
-                asked = {key.partition("@")[0] for key, departure in incident.departures.items() if departure.token}
-                for workload in (workload for workload in incident.work if workload.id in asked):
+                asked = {key for key, departure in incident.departures.items() if departure.token}
+                for workload in (workload for workload in incident.work if work_key(workload) in asked):
                     room.take(host, workload)
         return room
 

@@ -8,7 +8,7 @@ from .faults.model import Severity
 from .fleet import Fleet
 from .ladder import REPAIR_MEMORY, next_repair
 from .permission import CONSENT, Question, permit, withdraw
-from .records import HostRecord
+from .records import HostRecord, labels
 from .states import State
 from .steps import Report, Task
 from .tracking import EVENT_LIFETIME, NEW_HARDWARE, UNREACHABLE, persists_at
@@ -45,7 +45,7 @@ def quarantine(case: Case) -> None:
     """Take a host that is open to work out of service, if the cap or a person allows."""
     record = case.record
     if by := _quarantined_by(case):
-        reason = ", ".join(dict.fromkeys(fault.label for fault in record.live_faults))
+        reason = labels(record.live_faults)
         enter_quarantine(case.draft, record, f"{reason} calls for quarantine.")
         first_evidence = min(fault.first_seen for fault in record.live_faults)
         case.log_action(Action.QUARANTINE, by, f"Quarantine for {reason}.", cause=reason, first_evidence=first_evidence)
@@ -136,7 +136,7 @@ def stays_closed(case: Case) -> bool:
         case.hold("scheduler", f"The scheduler's view is unknown: {cause}", waits_for="the scheduler")
         return False
     if incident.blocked_at is None or (not node.closed and not incident.owns_block):
-        reason = ", ".join(dict.fromkeys(fault.label for fault in incident.causes.values()))
+        reason = labels(incident.causes.values())
         if incident.block_error:
             case.page("block", f"It is faulty, and still open to work: {incident.block_error}", waits_for="platform")
         case.do(Task.CORDON, reason or f"Quarantined by {incident.held_by or 'hand'}")

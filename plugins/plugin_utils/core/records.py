@@ -1,5 +1,6 @@
 """What the store remembers. These classes are its format: a change needs a default, or a migration."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,6 +42,11 @@ class Fault:
     def label(self) -> str:
         what = self.name if self.xid is None else f"Xid {self.xid}"
         return f"{what} on {self.device}" if self.device else what
+
+
+def labels(faults: Iterable[Fault]) -> str:
+    """An event and the condition that confirms it have one label, which is named once."""
+    return ", ".join(dict.fromkeys(fault.label for fault in faults))
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from .faults.model import Scope, Severity
 from .ladder import REPAIR_MEMORY, gpus_to_reset, is_lost, next_repair
 from .permission import Permit, Question, permit, withdraw
 from .quarantine import stays_closed, watch
-from .records import Attempt, Fault, Validation
+from .records import Attempt, Fault, Validation, labels
 from .states import State
 from .steps import Report, Task
 from .suites import tests_for
@@ -86,8 +86,9 @@ def _within_reach(case: Case, repair: Action) -> bool:
 def hold_unconfirmed(case: Case) -> None:
     faults = case.record.live_faults
     why = " ".join(dict.fromkeys(case.record.unknown.get(fault.probe, "") for fault in faults))
-    labels = ", ".join(dict.fromkeys(fault.label for fault in faults))
-    case.hold("unknown", f"No probe can say whether {labels} is still there. {why}".strip(), waits_for="platform")
+    case.hold(
+        "unknown", f"No probe can say whether {labels(faults)} is still there. {why}".strip(), waits_for="platform"
+    )
 
 
 def _authority(case: Case, repair: Action, possible: bool) -> Permit | None:
@@ -98,7 +99,7 @@ def _authority(case: Case, repair: Action, possible: bool) -> Permit | None:
 
 def _plan(case: Case, repair: Action, authority: Permit) -> None:
     record, incident = case.record, case.incident
-    why = ", ".join(dict.fromkeys(fault.label for fault in record.live_faults))
+    why = labels(record.live_faults)
     critical = (fault.last_seen for fault in record.live_faults if fault.severity is Severity.CRITICAL)
     if repair is Action.MIGRATE and max(critical, default=-FRESH) <= case.now - FRESH:
         case.do(Task.VALIDATE, "A migration needs critical evidence under 1h old.", tests=tests_for(case))

@@ -40,6 +40,11 @@ def fold_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def printable(text: str) -> str:
+    """Other people's text, with a space for each character that could end a line or steer a terminal."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
 def listify(value: Any) -> Any:
     """Read one item, or none, as a list."""
     if value is None:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from ..core.actions import APPROVER, Role
 from ..core.operations_settings import OWNER
-from ..core.records import Event, HostRecord, Request
+from ..core.records import Event, HostRecord, Request, labels
 from ..core.states import State
-from ..core.values import DAY
+from ..core.values import DAY, printable
 from ..report.outlook import clock, request_view
 from ..store.outbox import History
 
@@ -36,7 +36,7 @@ class Message:
 
 def inert(text: str) -> str:
     """One line that no service takes for markup or a mention, and that cannot pose as a line of ours."""
-    line = " ".join("".join(char if char.isprintable() else " " for char in text).replace("`", "'").split())
+    line = " ".join(printable(text).replace("`", "'").split())
     line = line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…"
     return _MARKUP.sub(lambda found: found[0].translate(_TWINS), line)
 
@@ -105,10 +105,7 @@ def _page(event: Event, record: HostRecord | None) -> Message:
 
 def _observations(events: Sequence[Event], records: Mapping[str, HostRecord]) -> Message:
     who = events[0].host if len(events) == 1 else f"{len(events)} hosts"
-    lines = [
-        f"Host {event.host}: {', '.join(dict.fromkeys(fault.label for fault in records[event.host].live_faults))}."
-        for event in events[:_MOST_HOSTS]
-    ]
+    lines = [f"Host {event.host}: {labels(records[event.host].live_faults)}." for event in events[:_MOST_HOSTS]]
     rest = [f"And {len(events) - _MOST_HOSTS} more."] if events[_MOST_HOSTS:] else []
     intro = "Nothing was changed, because gpufleet_mode is observe. To see more: gpufleet status"
     return _message([Role.PLATFORM], "info", f"{who} would be quarantined", intro, *lines, *rest)

@@ -12,6 +12,7 @@ import orjson
 
 from ..core.actions import REPAIRS, Action
 from ..core.records import Event, HostRecord, Memory
+from ..core.values import printable
 
 
 @dataclass(frozen=True)
@@ -90,5 +91,5 @@ def _summary(evidence: dict[str, Any]) -> Iterator[str]:
     for title, lines in sections.items():
         yield title
         for line in lines or ["None on record."]:
-            yield "  " + "".join(letter if letter.isprintable() else " " for letter in line)
+            yield "  " + printable(line)
         yield ""

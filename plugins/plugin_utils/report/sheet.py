@@ -7,6 +7,7 @@ from typing import Any
 
 from ..core.actions import REPAIRS
 from ..core.scorecard import Scorecard
+from ..core.values import printable
 from .digest import Digest
 
 _ABOUT = ("row", "host", "incident", "cause", "gpus", "start", "end")
@@ -40,7 +41,7 @@ def _flat(card: Scorecard) -> dict[str, Any]:
 
 def _text(value: str) -> str:
     """On one line, and never a formula."""
-    line = " ".join("".join(letter if letter.isprintable() else " " for letter in value).split())
+    line = " ".join(printable(value).split())
     return f"'{line}" if line.startswith(_STARTS_A_FORMULA) else line
 
 

@@ -11,6 +11,7 @@ from .credentials import CONNECTIONS
 
 NODES = "/api/v1/nodes"
 TAINT = "gpufleet.io/repair"
+PROBATION = "gpufleet.io/probation"
 BLOCK = "gpufleet.io/block"
 # Past this many nodes, one list is cheaper than reading each.
 LIST_ABOVE = 50
@@ -67,9 +68,7 @@ def their_block(node: Json, usual_taints: Collection[str]) -> str:
     if is_cordoned(node) and not _cordon_is_ours(node):
         words.append(" by ".join(["cordoned", *setters(node, "unschedulable")[:1]]))
     for taint in _other_taints(node):
-        usual = (
-            taint["key"].startswith(("node.kubernetes.io/", "gpufleet.io/probation")) or taint["key"] in usual_taints
-        )
+        usual = taint["key"].startswith(("node.kubernetes.io/", PROBATION)) or taint["key"] in usual_taints
         if not usual and taint["effect"] != "PreferNoSchedule":
             words.append(f"tainted {taint['key']}:{taint['effect']}")
     return ", ".join(words)

@@ -9,6 +9,7 @@ from .api import Api, Json, annotations, labels, record, setters
 from .blocks import TAINT
 from .gpus import GpuResources
 
+CANARY_LABEL = "gpufleet.io/canary"
 TEMPLATE_HASH = "pod-template-hash"
 DETACHED = "gpufleet.io/detached"
 
@@ -98,7 +99,7 @@ class Pod:
     @property
     def resident(self) -> bool:
         mirror = "kubernetes.io/config.mirror" in self.annotations
-        return bool(self.managed_by("DaemonSet")) or mirror or "gpufleet.io/canary" in self.labels
+        return bool(self.managed_by("DaemonSet")) or mirror or CANARY_LABEL in self.labels
 
     def managed_by(self, kind: str) -> str:
         """The name of its controller, if that is of this kind."""

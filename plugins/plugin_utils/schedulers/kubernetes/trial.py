@@ -12,10 +12,10 @@ from ...core.trial_settings import TrialPolicy
 from ..trial import Progress, Trial, poll
 from . import blocks
 from .api import Api, ApiError, Json
+from .blocks import PROBATION
 from .gpus import GpuResources, NodeGpus
+from .pods import CANARY_LABEL
 
-PROBATION = "gpufleet.io/probation"
-CANARY_LABEL = "gpufleet.io/canary"
 CORDON = "node.kubernetes.io/unschedulable"
 GRACE_SECONDS = 5
 QUOTED = 400

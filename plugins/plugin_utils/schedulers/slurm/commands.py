@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from ...core.errors import SchedulerError
 from ...core.scheduler_settings import SchedulerPolicy
-from ...core.values import show_duration
+from ...core.values import printable, show_duration
 
 # A login profile may set these, and each would hide nodes or jobs, or change what a command does.
 _UNSET = (
@@ -67,7 +67,7 @@ class Commands:
 
 def one_line(text: str) -> str:
     """Other people's text, fit to be shown."""
-    return " ".join("".join(char if char.isprintable() else " " for char in text[:_MAX_TEXT]).split())
+    return " ".join(printable(text[:_MAX_TEXT]).split())
 
 
 def inert(text: str) -> str:
