@@ -2,10 +2,8 @@
 
 import logging
 import socket
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -17,6 +15,7 @@ from sushy import BootSourceOverrideEnabled as Override
 from ..core.bmc_settings import NETWORK_BOOT, NO_BOOT, BmcPolicy
 from ..core.errors import ProviderError
 from ..core.values import show_duration
+from ..deadline import within
 from .identity import Identity
 from .redfish_connection import POLL_SECONDS, Connection
 
@@ -83,21 +82,16 @@ class Bmc:
 
     def _attempt(self, task: str, act: Callable[[Any], T]) -> T:
         """A socket's timeout does not bound a name lookup or an answer that trickles, so the work has a thread."""
-        policy, outcome = self._policy, Future[T]()
+        policy = self._policy
         deadline = time.monotonic() + policy.bmc_timeout
 
-        def work() -> None:
-            try:
-                connection = Connection(policy, deadline)
-                # The connection holds the credentials. Basic authentication leaves no session behind on the BMC.
-                outcome.set_result(act(sushy.Sushy(policy.bmc_url, auth=sushy.auth.BasicAuth(), connector=connection)))
-            except Exception as error:  # sushy lets every kind through when an answer has the wrong shape.
-                outcome.set_exception(error)
+        def work() -> T:
+            # The connection holds the credentials. Basic authentication leaves no session behind on the BMC.
+            return act(sushy.Sushy(policy.bmc_url, auth=sushy.auth.BasicAuth(), connector=Connection(policy, deadline)))
 
-        threading.Thread(target=work, daemon=True).start()
         try:
-            return outcome.result(policy.bmc_timeout)
-        except Exception as error:
+            return within(policy.bmc_timeout, work)
+        except Exception as error:  # sushy lets every kind through when an answer has the wrong shape.
             cause = self._cause(error)
         # Raised out here, it has no context that could hold the password.
         raise ProviderError(f"The BMC at {policy.bmc_url} could not {task}: {cause.rstrip('.')}.")
