@@ -1,6 +1,7 @@
 from typing import Any, ClassVar
 
-from ..plugin_utils.core.records import Attempt, HostRecord
+from ..plugin_utils.core.incident import Attempt
+from ..plugin_utils.core.records import HostRecord
 from ..plugin_utils.core.steps import Report, Task
 from ..plugin_utils.stages.base import Result
 from ..plugin_utils.stages.host import Claim, GatedStage

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from .actions import REPAIRS, Action
 from .case import Case
+from .incident import labels
 from .ladder import rung_after
-from .records import labels
 from .values import show_duration
 from .work import WorkClass, Workload, work_key
 

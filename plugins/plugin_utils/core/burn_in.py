@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from .case import Case
-from .records import Validation
-from .repair import fail
+from .incident import Validation
+from .outcomes import fail
 from .results import judge, keep
 from .states import State
 from .steps import Report, Result, Task, Verdict

@@ -6,8 +6,9 @@ from typing import Any
 from .actions import Action
 from .evidence import Evidence
 from .fleet import Fleet
+from .incident import Incident
 from .policy import Policy
-from .records import Incident, Memory
+from .records import Memory
 from .states import State
 from .steps import Hold, Step, Task
 from .work import NodeView

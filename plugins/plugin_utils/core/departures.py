@@ -2,7 +2,8 @@
 
 from .capacity import Room
 from .case import Case
-from .records import Departure, HostRecord
+from .incident import Departure
+from .records import HostRecord
 from .steps import Move, Verb
 from .values import show_duration
 from .work import WorkClass, Workload

@@ -7,7 +7,8 @@ import orjson
 from pydantic import TypeAdapter
 
 from .errors import RefusedError
-from .records import Event, FleetRecord, HostRecord, Incident, Memory, Records
+from .incident import Incident
+from .records import Event, FleetRecord, HostRecord, Memory, Records
 from .states import TRANSITIONS, State
 from .steps import Hold, Step
 

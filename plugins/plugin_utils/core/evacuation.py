@@ -8,10 +8,10 @@ from .actions import Action
 from .case import Case
 from .departures import can_move, comes_back, next_move
 from .faults.model import Tenant
+from .incident import Departure
 from .interrupts import interrupts
 from .ladder import is_lost
 from .moves import may_resume, plan_moves
-from .records import Departure
 from .steps import Move, Verb
 from .values import FOREVER, MINUTE, show_duration
 from .work import WorkClass, Workload, work_key

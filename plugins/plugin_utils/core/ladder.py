@@ -4,7 +4,7 @@ from collections import Counter
 
 from .actions import Action, heaviest
 from .case import Case
-from .records import Fault
+from .incident import Fault
 from .tracking import UNCURED, UNREACHABLE
 from .values import DAY
 from .work import WorkClass

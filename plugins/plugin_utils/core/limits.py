@@ -2,7 +2,7 @@
 
 from .bursts import describe, shared_incident
 from .case import Case
-from .records import Emergency
+from .incident import Emergency
 from .values import show_duration
 from .windows import next_opening
 

@@ -6,8 +6,8 @@ from functools import partial
 
 from .case import Case
 from .departures import comes_back
+from .incident import Departure
 from .interrupts import Interrupt
-from .records import Departure
 from .states import State
 from .steps import Move, Report, Task, Verb
 from .work import WorkClass, Workload, work_key

@@ -7,9 +7,10 @@ from .draft import Draft
 from .errors import InputError, RefusedError
 from .faults.catalogue import CATALOGUE
 from .faults.model import Scope, Severity
+from .incident import Answer, Attempt, Emergency, Fault, Incident, Request
 from .policy import XID_NAME
 from .quarantine import enter_quarantine
-from .records import Answer, Attempt, Emergency, Fault, HostRecord, Incident, Records, Request, Review, Stop
+from .records import HostRecord, Records, Review, Stop
 from .states import IN_QUARANTINE, IN_SERVICE, State
 from .tracking import NEW_HARDWARE
 from .values import nearest, show_duration

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from .actions import APPROVER, REPAIRS, Action
 from .briefing import brief
 from .case import Case
-from .records import Fault, Request
+from .incident import Fault, Request
 from .tracking import UNCURED
 
 CONSENT = "consent"

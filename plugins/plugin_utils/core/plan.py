@@ -2,7 +2,20 @@
 
 from collections.abc import Callable, Mapping
 
-from . import burn_in, bursts, exclusion, intake, moves, quarantine, repair, restoration, tracking, trials, validation
+from . import (
+    attempts,
+    burn_in,
+    bursts,
+    exclusion,
+    intake,
+    moves,
+    quarantine,
+    repair,
+    restoration,
+    tracking,
+    trials,
+    validation,
+)
 from .actions import REPAIRS
 from .case import Case
 from .draft import Draft, Plan
@@ -20,7 +33,7 @@ _WHEN: dict[State, Callable[[Case], None]] = {
     State.QUARANTINED: quarantine.when_quarantined,
     State.EVACUATING: repair.before_repair,
     State.AWAITING_APPROVAL: repair.before_repair,
-    State.UNDER_REPAIR: repair.when_under_repair,
+    State.UNDER_REPAIR: attempts.when_under_repair,
     State.VALIDATING: validation.when_validating,
     State.RESTORED: restoration.when_restored,
     State.RETIRED: quarantine.when_retired,
@@ -31,7 +44,7 @@ _REPORTED: dict[Task, Callable[[Case, Report], None]] = {
     Task.EXCLUDE: exclusion.reported,
     **dict.fromkeys((Task.EVACUATE, Task.VERIFY_CHECKPOINT, Task.STOP_PROCESSES), moves.moved),
     Task.SAVE_LOGS: repair.logs_saved,
-    **dict.fromkeys((*map(Task, REPAIRS), Task.POLL), repair.repair_reported),
+    **dict.fromkeys((*map(Task, REPAIRS), Task.POLL), attempts.reported),
     Task.CHECK_TOOLS: trials.tools_checked,
     **dict.fromkeys((Task.VALIDATE, Task.CROSS_HOST, Task.CANARY), trials.tested),
     Task.BURN_IN: burn_in.reported,

@@ -6,9 +6,10 @@ from .draft import Draft
 from .exclusion import only_devices
 from .faults.model import Severity
 from .fleet import Fleet
+from .incident import labels
 from .ladder import REPAIR_MEMORY, next_repair
 from .permission import CONSENT, Question, permit, withdraw
-from .records import HostRecord, labels
+from .records import HostRecord
 from .states import State
 from .steps import Report, Task
 from .tracking import EVENT_LIFETIME, NEW_HARDWARE, UNREACHABLE, persists_at

@@ -7,7 +7,7 @@ from .actions import Action, heaviest
 from .case import Case
 from .faults.examine import make_signal
 from .faults.model import Severity, Signal
-from .records import Fault
+from .incident import Fault
 from .states import State
 from .values import HOUR, MINUTE
 

@@ -5,8 +5,9 @@ from functools import partial
 from .actions import REPAIRS
 from .case import Case
 from .evacuation import work_on
-from .records import HostRecord, Validation
-from .repair import fail, start_validation
+from .incident import Validation
+from .outcomes import fail, start_validation
+from .records import HostRecord
 from .results import describe, judge, keep
 from .states import State
 from .steps import Report, Task, Verdict

@@ -3,10 +3,10 @@
 from . import burn_in, trials
 from .actions import Action
 from .case import Case
+from .incident import Validation
+from .outcomes import fail, hold_unconfirmed
 from .permission import withdraw
 from .quarantine import stays_closed, watch
-from .records import Validation
-from .repair import fail, hold_unconfirmed
 from .restoration import sign_off
 from .suites import passive_tests_for
 from .tracking import REACH, was_just_seen

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..core.actions import APPROVER, Role
+from ..core.incident import Request, labels
 from ..core.operations_settings import OWNER
-from ..core.records import Event, HostRecord, Request, labels
+from ..core.records import Event, HostRecord
 from ..core.states import State
 from ..core.values import DAY, printable
 from ..report.outlook import clock, request_view

@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from ..core.faults.model import Severity
-from ..core.records import FleetRecord, HostRecord, Request
+from ..core.incident import Request
+from ..core.records import FleetRecord, HostRecord
 from ..core.states import State
 from ..core.steps import Task
 
