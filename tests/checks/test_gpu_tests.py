@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gpufleet.standin.cuda import RATES
+from gpufleet.standin.cuda.gpu import RATES
 from gpufleet.standin.host import StandinHost
 from tests.checks.modules import call, finish, results, start, verdicts
 from tests.lab.processes import wait_for

@@ -2,13 +2,7 @@
 
 from __future__ import annotations
 
-import copy
 import errno
-import fcntl
-import json
-import py_compile
-import shlex
-import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -16,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from . import interpreter, tree
 from .facts import DRIVER, Facts, healthy_gpu, healthy_machine, healthy_port, stable_uuid
+from .machine import Machine
 
 _GPU_EXTRAS = {"present": True, "lost": False, "driver": "nvidia", "nvlinks_asleep": False}
 _XID_TEXTS = {
@@ -30,14 +24,10 @@ _XID_TEXTS = {
 }
 
 
-class StandinHost:
+class StandinHost(Machine):
     """A change lasts until the next boot. With `lasting=True` it survives boots, until `mend`."""
 
-    def __init__(self, folder: Path | str) -> None:
-        self.folder = Path(folder).absolute()
-        self.root = self.folder / "root"
-        self.python = self.folder / "python"
-        self._on_boot = False
+    _on_boot = False
 
     @classmethod
     def create(
@@ -64,10 +54,6 @@ class StandinHost:
         host._install(python or str(Path(sys.executable).resolve()))
         host.log("Linux version 6.8.0-60", age=uptime + 60)
         return host
-
-    @property
-    def state(self) -> Facts:
-        return interpreter.read_state(str(self.folder))
 
     @property
     def variables(self) -> dict[str, str]:
@@ -224,14 +210,6 @@ class StandinHost:
             state["now"]["processes"].append(process)
         return pid
 
-    def end_process(self, pid: int) -> None:
-        with self._editing() as state:
-            state["now"]["processes"] = [each for each in state["now"]["processes"] if each["pid"] != pid]
-
-    def add_command(self, name: str, script: str) -> None:
-        """Put a script on the host's PATH. Without a `#!` line it is for /bin/sh."""
-        _write_script(self.folder / "bin" / name, script)
-
     @contextmanager
     def on_boot(self) -> Iterator[None]:
         """Changes made inside this block show only from the next boot on."""
@@ -254,16 +232,6 @@ class StandinHost:
             machine = state["next"]["machine"]
             machine["machine_id"] = stable_uuid(machine["machine_id"]).replace("-", "")
 
-    def boot(self) -> None:
-        with self._editing() as state:
-            state["boots"] += 1
-            state.update(boot_id=stable_uuid(state["name"], "boot", state["boots"]), booted_at=time.time() - 60)
-            state.update(sequence=0, now=copy.deepcopy(state["next"]))
-            (self.root / "dev/kmsg").write_text("")
-            self._append(state, "Linux version 6.8.0-60", age=120)
-            for line in state["now"]["log"]:
-                self._append(state, line, age=30)
-
     def drop_reboots(self, drop: bool = True) -> None:
         """`shutdown` succeeds, and nothing happens."""
         with self._editing() as state:
@@ -274,48 +242,12 @@ class StandinHost:
         with self._editing() as state:
             state["shutdown"] = "refuse" if refuse else "reboot"
 
-    def _append(self, state: Facts, line: str, age: float) -> None:
-        micros = max(0, int((time.time() - state["booted_at"] - age) * 1e6))
-        escaped = "".join(chr(c) if 32 <= c < 127 and c != 92 else f"\\x{c:02x}" for c in line.encode())
-        with (self.root / "dev/kmsg").open("a") as ring:
-            ring.write(f"4,{state['sequence']},{micros},-;{escaped}\n")
-        state["sequence"] += 1
-
     def _changing(self, lasting: bool) -> Iterator[Facts]:
         with self._editing() as state:
             if not self._on_boot:
                 yield state["now"]
             if lasting or self._on_boot:
                 yield state["next"]
-
-    @contextmanager
-    def _editing(self) -> Iterator[Facts]:
-        with (self.folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            state = self.state
-            before = tree.tree_of(state)
-            yield state
-            self._save(state, before)
-
-    def _save(self, state: Facts, before: tree.Tree) -> None:
-        tree.update(self.root, before, tree.tree_of(state))
-        interpreter.write_uptime(str(self.folder), state["booted_at"])
-        draft = self.folder / "draft"
-        draft.write_text(json.dumps(state))
-        draft.replace(self.folder / "state.json")
-
-    def _install(self, python: str) -> None:
-        py_compile.compile(str(shutil.copy(interpreter.__file__, self.folder / "site/sitecustomize.py")))
-        cuda = Path(__file__).with_name("cuda.py")
-        py_compile.compile(str(shutil.copy(cuda, self.folder / "site/standin_cuda.py")))
-        python, folder, source = (shlex.quote(str(path)) for path in (python, self.folder, Path(__file__).parents[2]))
-        _write_script(self.python, f'PATH={folder}/bin PYTHONPATH={folder}/site exec {python} -B -s "$@"')
-        for name in _COMMANDS:
-            self.add_command(
-                name, f'PYTHONPATH={source} exec {python} -B -m gpufleet.standin.host {folder} {name} "$@"'
-            )
-        smi = f'PYTHONPATH={source} exec {python} -B -m gpufleet.standin.nvidia_smi {folder} "$@"'
-        self.add_command("nvidia-smi", smi)
 
 
 def _healthy(name: str, gpus: int, ports: int) -> Facts:
@@ -340,30 +272,3 @@ def _assign(target: Facts, values: Facts) -> None:
     if unknown := values.keys() - target.keys():
         raise TypeError(f"no such setting: {', '.join(sorted(unknown))}; there are {', '.join(target)}")
     target.update(values)
-
-
-def _write_script(path: Path, script: str) -> None:
-    path.write_text(script if script.startswith("#!") else f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-
-
-def _shutdown(host: StandinHost, *_options: str) -> None:
-    behaviour = host.state["shutdown"]
-    if behaviour == "refuse":
-        sys.exit("shutdown: Failed to talk to init daemon")
-    if behaviour == "reboot":
-        host.boot()
-
-
-def _kill(host: StandinHost, *arguments: str) -> None:
-    process = next((each for each in host.state["now"]["processes"] if str(each["pid"]) == arguments[-1]), None)
-    if process is None:
-        sys.exit(f"kill: ({arguments[-1]}): No such process")
-    if not process["unkillable"]:
-        host.end_process(process["pid"])
-
-
-_COMMANDS = {"shutdown": _shutdown, "kill": _kill}
-
-if __name__ == "__main__":
-    _COMMANDS[sys.argv[2]](StandinHost(sys.argv[1]), *sys.argv[3:])
