@@ -154,6 +154,11 @@ def test_gpus_without_peer_access_by_design_pass(host):
     ] * 2
 
 
+def test_ten_gpus_are_all_paired_though_each_may_have_only_eight_peers_at_once(tmp_path):
+    found = results(StandinHost.create(tmp_path / "ten", gpus=10, ports=0), "peer_to_peer")
+    assert [(each["verdict"], each["metrics"].get("peers")) for each in found] == [("pass", 9)] * 10
+
+
 @pytest.mark.parametrize("mode", ["plan_only", "_ansible_check_mode"])
 def test_planning_names_what_is_missing_and_runs_nothing(host, mode):
     host.set_nvml(cublas=False)

@@ -21,6 +21,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "cuCtxSetCurrent": (c_void_p,),
     "cuCtxSynchronize": (),
     "cuCtxEnablePeerAccess": (c_void_p, c_uint),
+    "cuCtxDisablePeerAccess": (c_void_p,),
     "cuModuleLoadData": (POINTER(c_void_p), c_char_p),
     "cuModuleGetFunction": (POINTER(c_void_p), c_void_p, c_char_p),
     "cuLaunchKernel": (c_void_p, *[c_uint] * 7, c_void_p, POINTER(c_void_p), POINTER(c_void_p)),
@@ -87,7 +88,7 @@ class Driver:
             return
         text = c_char_p()
         self._functions["cuGetErrorName"](status, byref(text))
-        error = text.value.decode() if text.value else f"error {status}"
+        error = (text.value or b"").decode() or f"error {status}"
         detail = f"{name} returned {error}" + (f": {HINTS[error]}." if error in HINTS else ".")
         raise HardwareError(detail) if error in HARDWARE_ERRORS else NotRunError(detail)
 

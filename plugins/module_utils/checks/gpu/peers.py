@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import permutations
 from statistics import median
 
 from ...probes.files import Facts
-from ..outcome import ERROR, FAIL, PASS, Outcome, attempt
+from ..outcome import ERROR, FAIL, PASS, NoPassError, Outcome, attempt
 from .device import Buffer, Device
 from .driver import Driver
 from .single import copy_speed, random_pattern
@@ -28,13 +28,9 @@ def copy_between_pairs(addresses: list[str]) -> Iterator[Facts]:
             yield {"at_work": [address]}
             gpu = gpus[address] = stack.enter_context(closing(Device(driver, ordinal)))
             buffers[address] = stack.enter_context(gpu.allocate(min(LARGEST_COPY, gpu.memory()[0] // 8)))
-        pairs = []
         for one, other in permutations(addresses, 2):
-            if driver.get("cuDeviceCanAccessPeer", gpus[one].handle, gpus[other].handle):
-                yield {"at_work": [one, other]}
-                gpus[one].call("cuCtxEnablePeerAccess", gpus[other].context, 0)
-                pairs.append((one, other))
-        for one, other in pairs:
+            if not driver.get("cuDeviceCanAccessPeer", gpus[one].handle, gpus[other].handle):
+                continue
             yield {"at_work": [one, other]}
             outcome = _copy(gpus[one], buffers[one], gpus[other], buffers[other], f"The copy from {one} to {other}")
             yield {f"{one}>{other}": vars(outcome)}
@@ -47,11 +43,23 @@ def _copy(sender: Device, source: Buffer, receiver: Device, copy: Buffer, what: 
         sender.fill(source, pattern)
         receiver.fill(copy, pattern.inverse())
         places = (copy.address, receiver.context, source.address, sender.context)
-        speed = copy_speed(sender, size, "cuMemcpyPeerAsync", *places)
+        with _access(sender, receiver), _access(receiver, sender):
+            speed = copy_speed(sender, size, "cuMemcpyPeerAsync", *places)
         receiver.check(copy.part(0, size), pattern, f"{what} differs")
         return Outcome(PASS, "", {"GBps": speed})
 
     return attempt(checked)
+
+
+@contextmanager
+def _access(gpu: Device, peer: Device) -> Iterator[None]:
+    """Only for one copy: without NVSwitches, a GPU may have no more than eight peers at once."""
+    gpu.call("cuCtxEnablePeerAccess", peer.context, 0)
+    try:
+        yield
+    finally:
+        with suppress(NoPassError):
+            gpu.call("cuCtxDisablePeerAccess", peer.context)
 
 
 def copies_in(answer: Facts) -> Copies:

@@ -61,7 +61,7 @@ def bandwidth(gpu: Device, turn: AbstractContextManager[object]) -> Outcome:
 
         copy = copy.part(0, copy.size // 32 * 8)
         gpu.fill(copy, pattern.inverse())
-        with _pinned(gpu, copy.size) as host, turn:
+        with turn, _pinned(gpu, copy.size) as host:
             to_host = copy_speed(gpu, copy.size, "cuMemcpyDtoHAsync_v2", host, source.address)
             to_device = copy_speed(gpu, copy.size, "cuMemcpyHtoDAsync_v2", copy.address, host)
         gpu.check(copy, pattern, "A copy to the host and back differs")

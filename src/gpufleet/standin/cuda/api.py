@@ -20,9 +20,12 @@ _ERRORS = {
     217: b"CUDA_ERROR_PEER_ACCESS_UNSUPPORTED",
     500: b"CUDA_ERROR_NOT_FOUND",
     700: b"CUDA_ERROR_ILLEGAL_ADDRESS",
+    704: b"CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED",
+    711: b"CUDA_ERROR_TOO_MANY_PEERS",
     719: b"CUDA_ERROR_LAUNCH_FAILED",
     999: b"CUDA_ERROR_UNKNOWN",
 }
+_MOST_PEERS = 8  # As on a host without NVSwitches.
 _KERNELS = ("fill", "check", "compare", "calculate")
 _C_TYPES = {"p": c_size_t, "i": c_int, "u": c_uint}
 
@@ -94,7 +97,15 @@ class Cuda:
 
     @_takes("pu")
     def cuCtxEnablePeerAccess(self, context: int, _flags: int) -> None:
+        if self.gpus[context - 1] in self.gpu.peers:
+            raise CudaError(704)
+        if len(self.gpu.peers) == _MOST_PEERS:
+            raise CudaError(711)
         self.gpu.peers.add(self.gpus[context - 1])
+
+    @_takes("p")
+    def cuCtxDisablePeerAccess(self, context: int) -> None:
+        self.gpu.peers.remove(self.gpus[context - 1])
 
     @_takes("pp")
     def cuModuleLoadData(self, module: int, image: int) -> None:
