@@ -12,6 +12,7 @@ description:
   - It first stops the units in C(gpufleet_gpu_services) and turns persistence mode off.
     It restores both, whatever happens.
   - Before Ampere, GPUs that NVLink joins can only be reset together. On such a host all GPUs are reset.
+    The same goes for Ampere with NVSwitches while Fabric Manager is not running.
 author: gpufleet contributors (@gpufleet)
 extends_documentation_fragment: gpufleet.repair.stage.gated
 """

@@ -85,6 +85,31 @@ def test_before_ampere_nvlink_peers_are_reset_together(host, links, count):
     assert len(covered) == count
 
 
+@pytest.mark.parametrize(("manager", "count"), [("runs", 1), ("is stopped for the reset", 2)])
+def test_on_ampere_with_nvswitches_one_gpu_alone_needs_the_fabric_manager(host, manager, count):
+    host.set_nvswitches(6)
+    for gpu in range(2):
+        host.set_gpu(gpu, architecture="Ampere")
+    pid = host.start_process("nv-fabricmanager", gpus=[0, 1], computing=False)
+    host.add_command("systemctl", f'[ "$1" != stop ] || {host.folder}/bin/kill {pid}')
+    answer = reset(host, stop_services=[] if manager == "runs" else ["nvidia-fabricmanager"])
+    assert not answer.get("failed"), answer["msg"]
+    assert [len(uuids) for uuids in host.state["resets"]] == [count]
+
+
+def test_a_gpu_whose_mig_instances_the_reset_destroyed_does_not_pass(host):
+    host.set_gpu(0, mig=True)
+    assert not reset(host).get("failed")
+    assert verdicts(results(host, "execution")) == ["error", "pass"]
+
+
+def test_a_display_driver_that_blocks_the_reset_is_named(host):
+    host.set_gpu(0, reset_status=255)
+    (parameters := host.root / "sys/module/nvidia_drm/parameters").mkdir(parents=True)
+    (parameters / "modeset").write_text("Y\n")
+    assert "nvidia_drm" in reset(host)["msg"]
+
+
 @pytest.mark.parametrize(
     ("fault", "deadline", "words"),
     [({"reset_status": 3}, 60, "does not offer"), ({"reset_hangs": True}, 4, "no answer")],

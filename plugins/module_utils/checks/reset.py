@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from ..probes import files, nvidia, tenants
+from ..probes import files, nvidia, pci, tenants
 from ..probes.files import Facts
 from ..probes.runner import run_probes
 from . import lock
@@ -33,8 +33,9 @@ EXIT_STATUSES = {
     15: "the GPU has fallen off the bus, which takes a reboot",
 }
 _RESET_WITH_PEERS = ("Pascal", "Volta", "Turing")
-# The first lets go when persistence mode is turned off, and the second takes part in the reset. Linux cuts names short.
-_MAY_STAY = ("nvidia-persiste", "nv-fabricmanage")
+_FABRIC_MANAGER = "nv-fabricmanage"  # Linux cuts names short.
+# The first lets go when persistence mode is turned off, and the second takes part in the reset.
+_MAY_STAY = ("nvidia-persiste", _FABRIC_MANAGER)
 
 
 class ResetError(Exception):
@@ -66,7 +67,6 @@ class Reset:
             if not shutil.which(program, path=self._variables.get(program, {}).get("PATH")):
                 raise ResetError(f"{program} is not on the PATH.")
         gpus = self._with_peers(self._describe("-i", ",".join(dict.fromkeys(uuids))))
-        self.uuids = [gpu.uuid for gpu in gpus]
         # Stopping a service could end a pod or a job, so those are looked for first.
         self._refuse_if_held(gpus, only_workloads=bool(services))
         if dry:
@@ -76,13 +76,23 @@ class Reset:
                 raise ResetError("Tests or another reset are running on the host.")
             for service in services:
                 restoring.enter_context(self._stopped(service))
+            if services:  # Fabric Manager may be among them.
+                gpus = self._with_peers(gpus)
             self._refuse_if_held(gpus, only_workloads=False)
             if persistent := [gpu.uuid for gpu in gpus if gpu.persistent]:
                 restoring.callback(self._restore, "nvidia-smi", "-pm", "1", "-i", ",".join(persistent))
                 # A sick GPU may refuse this and still take a reset.
                 self._run("nvidia-smi", "-pm", "0", "-i", ",".join(persistent))
             self.attempted = True
+            self._reset()
+
+    def _reset(self) -> None:
+        try:
             self._must("nvidia-smi", "--gpu-reset", "-i", ",".join(self.uuids))
+        except ResetError as error:
+            if files.optional(self.root / "sys/module/nvidia_drm/parameters/modeset") == "Y":
+                raise ResetError(f"{error} The kernel module nvidia_drm holds every GPU while modeset is on.") from None
+            raise
 
     def _describe(self, *selection: str) -> list[_Gpu]:
         output = self._must("nvidia-smi", "-q", "-x", *selection)
@@ -99,11 +109,20 @@ class Reset:
         return gpus
 
     def _with_peers(self, gpus: list[_Gpu]) -> list[_Gpu]:
-        """Before Ampere, GPUs that NVLink joins can only be reset together."""
-        old = [gpu for gpu in gpus if gpu.architecture in _RESET_WITH_PEERS]
-        if any("GB/s" in self._run("nvidia-smi", "nvlink", "-s", "-i", gpu.uuid)[1] for gpu in old):
-            return self._describe()
+        """Before Ampere, GPUs that NVLink joins can only be reset together. So too on Ampere's unmanaged switches."""
+        joined = [
+            gpu
+            for gpu in gpus
+            if gpu.architecture in _RESET_WITH_PEERS or (gpu.architecture == "Ampere" and self._switches_unmanaged())
+        ]
+        if any("GB/s" in self._run("nvidia-smi", "nvlink", "-s", "-i", gpu.uuid)[1] for gpu in joined):
+            gpus = self._describe()
+        self.uuids = [gpu.uuid for gpu in gpus]
         return gpus
+
+    def _switches_unmanaged(self) -> bool:
+        names = {process["name"] for process in tenants.collect(self.root)["processes"]}
+        return _FABRIC_MANAGER not in names and bool(pci.collect(self.root)["nvswitches"])
 
     def _refuse_if_held(self, gpus: list[_Gpu], only_workloads: bool) -> None:
         minors = {gpu.minor for gpu in gpus}

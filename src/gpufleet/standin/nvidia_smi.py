@@ -1,5 +1,6 @@
-"""A stand-in host's `nvidia-smi`, as far as a GPU reset uses it. A reset clears the faults that are not lasting.
+"""A stand-in host's `nvidia-smi`, as far as a GPU reset uses it.
 
+A reset clears the faults that are not lasting, and destroys the MIG instances.
 `StandinHost.set_gpu` can set the keys of `DEFAULTS`. The state's `resets` lists the UUIDs of each reset.
 """
 
@@ -14,7 +15,7 @@ from .facts import Facts
 from .host import StandinHost
 
 DEFAULTS: dict[str, Any] = {"architecture": "Hopper", "reset_status": 0, "reset_hangs": False}
-_SURVIVES_A_RESET = (*DEFAULTS, "persistence", "model", "mig", "mig_instances", "generation")
+_SURVIVES_A_RESET = (*DEFAULTS, "persistence", "model", "mig", "generation")
 _NOT_FOUND, _NO_DRIVER, _LOST, _OTHER = 6, 9, 15, 255
 
 
@@ -34,7 +35,7 @@ class NvidiaSmi(StandinHost):
             print("Unable to determine the device handle for GPU: GPU is lost.")
             return _LOST
         if options.gpu_reset:
-            return self._reset(gpus, present, now["processes"])
+            return self._reset(gpus, present, now)
         if options.pm:
             for gpu in gpus:
                 self.set_gpu(gpu["minor"], persistence=options.pm == "1")
@@ -44,11 +45,14 @@ class NvidiaSmi(StandinHost):
             print(f'<?xml version="1.0" ?>\n<nvidia_smi_log>{"".join(map(_describe, gpus))}</nvidia_smi_log>')
         return 0
 
-    def _reset(self, gpus: list[Facts], present: Facts, processes: list[Facts]) -> int:
+    def _reset(self, gpus: list[Facts], present: Facts, hardware: Facts) -> int:
+        processes = hardware["processes"]
+        unmanaged = hardware["nvswitches"] and not any(each["name"] == "nv-fabricmanager" for each in processes)
+        joined = ("Volta", "Ampere") if unmanaged else ("Volta",)
         held = {minor for process in processes if not process["name"].startswith("nv") for minor in process["gpus"]}
         for gpu in gpus:
             time.sleep(3600 * gpu["reset_hangs"])
-            alone = gpu["architecture"] == "Volta" and gpu["nvlinks"] and len(gpus) < len(present)
+            alone = gpu["architecture"] in joined and gpu["nvlinks"] and len(gpus) < len(present)
             if gpu["reset_status"] or gpu["persistence"] or gpu["minor"] in held or alone:
                 print(f"The following GPUs could not be reset:\n  GPU 0000{gpu['pci']}.0")
                 return int(gpu["reset_status"] or _OTHER)
@@ -59,6 +63,8 @@ class NvidiaSmi(StandinHost):
                 for key in [key for key in now if key not in _SURVIVES_A_RESET and now[key] != sound.get(key)]:
                     del now[key]
                     now.update({key: lasting[key]} if key in lasting else {})
+                if now["mig"]:
+                    now["mig_instances"] = 0
                 print(f"GPU 0000{gpu['pci']}.0 was successfully reset.")
         return 0
 
