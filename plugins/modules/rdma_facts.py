@@ -46,6 +46,11 @@ ansible_facts:
           type: list
           elements: dict
           returned: when the status is V(ok) or V(absent)
+        bridges:
+          description: The ports through which an HGX B200 or B300 manages its NVSwitches. They are not in C(ports).
+          type: list
+          elements: str
+          returned: to root, on a host that has them
 """
 
 from functools import partial

@@ -28,12 +28,15 @@ ERRORS = {
     14: "corrupted_inforom",
     15: "gpu_is_lost",
     16: "reset_required",
+    17: "no_permission",  # A cgroup blocks the driver's device.
     18: "version_mismatch",
+    27: "not_ready",
+    28: "no_gpu_found",
     999: "unknown",
 }
-# Invalid argument, not supported, not found, no such function, another version of the struct: each means that
-# this model or driver has no such figure.
-_NOT_OFFERED = (2, 3, 6, 13, 25)
+# Invalid argument, not supported, not found, no such function, another version of the struct, deprecated:
+# each means that this model or driver has no such figure.
+_NOT_OFFERED = (2, 3, 6, 13, 25, 26)
 
 _LINK_COUNT, _LINK_STATE, _RECOVERY_ACTION = 91, 165, 230
 # Up to Hopper 162 and 163, from Blackwell on 214.
@@ -62,7 +65,11 @@ def collect(root: Path, packed_pynvml: str) -> Iterator[Facts]:
     gpus: list[Facts] = []
     for index in range(count):
         yield {"driver": driver, "gpus": gpus}
-        gpus.append(_Device(nvml, index).describe())
+        device = _Device(nvml, index)
+        if "no_permission" in device.errors.values():  # It is counted, and would pass for lost.
+            yield _no_driver("no_permission")
+            return
+        gpus.append(device.describe())
     yield {"driver": driver, "gpus": gpus}
     if not gpus:
         yield absent("the NVIDIA driver finds no GPU")
@@ -95,7 +102,7 @@ class _Device:
             return getattr(self.nvml, function)(*arguments) if hasattr(self.nvml, function) else None
         except self.nvml.NVMLError as error:
             if error.value not in _NOT_OFFERED:
-                self.errors[function.removeprefix("nvmlDeviceGet")] = _error_name(error.value)
+                self.errors[function.removeprefix("nvmlDeviceGet").removesuffix("_v2")] = _error_name(error.value)
             return None
 
     def get(self, function: str, *arguments: Any) -> Any:
@@ -148,8 +155,8 @@ class _Device:
         if hasattr(self.nvml, "c_nvmlGpuFabricInfo_v3_t"):
             info = self.nvml.c_nvmlGpuFabricInfo_v3_t()
             self.get("nvmlDeviceGetGpuFabricInfoV", byref(info))
-            if info.state:
-                return _fabric_state(info, unhealthy=info.healthSummary in (2, 3))
+            if state := _fabric_state(info, unhealthy=info.healthSummary in (2, 3)):
+                return state
         info = self.nvml.c_nvmlGpuFabricInfo_t()
         self.get("nvmlDeviceGetGpuFabricInfo", byref(info))
         return _fabric_state(info, unhealthy=False)
@@ -184,10 +191,11 @@ class _Device:
     def processes(self) -> list[Facts]:
         """Asked of the physical GPU, the driver also lists what runs in its MIG instances."""
         found = {}
+        # Drivers before 510 lack version 3, and early builds of 535 fill it with a struct of another size.
         for function, sharing in (
-            ("nvmlDeviceGetComputeRunningProcesses", ""),
-            ("nvmlDeviceGetGraphicsRunningProcesses", ""),
-            ("nvmlDeviceGetMPSComputeRunningProcesses", "mps"),
+            ("nvmlDeviceGetComputeRunningProcesses_v2", ""),
+            ("nvmlDeviceGetGraphicsRunningProcesses_v2", ""),
+            ("nvmlDeviceGetMPSComputeRunningProcesses_v2", "mps"),
         ):
             for process in self.get(function) or ():
                 in_slice = process.gpuInstanceId != _NO_INSTANCE
@@ -196,5 +204,5 @@ class _Device:
 
 
 def _fabric_state(info: Any, unhealthy: bool) -> str:
-    state = _FABRIC_STATES.get(info.state, "")
+    state = _FABRIC_STATES.get(info.state & 0xFF, "")  # One byte in nvml.h. pynvml reads the padding too.
     return "failed" if state == "ready" and (info.status or unhealthy) else state

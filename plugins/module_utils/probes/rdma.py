@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import re
 import socket
 import struct
 from pathlib import Path
@@ -22,16 +23,31 @@ _PORT_COUNTERS = (
     "hw_counters/roce_slow_restart",
 )
 _NETDEV_COUNTERS = ("carrier_changes", "statistics/rx_crc_errors")
+_SLOT = re.compile(r"PCI_SLOT_NAME=(.*)\.")
+_BRIDGE_MARK, _BRIDGE_RATE = "SMDL=SW_MNG", 100
 
 
 def collect(root: Path) -> Facts:
+    """`bridges`, if there are any, names the ports that lead only to the host's own NVSwitches."""
     adapters = root / "sys/class/infiniband"
     ports = [
         _port(root, adapters / adapter, number)
         for adapter in entries(adapters)
         for number in entries(adapters / adapter / "ports")
     ]
-    return {"ports": ports} if ports else {**absent("no RDMA adapter"), "ports": []}
+    bridges = _bridges(adapters, ports)
+    ports = [port for port in ports if port["name"] not in bridges]
+    return {"ports": ports, **({"bridges": bridges} if bridges else {}), **({} if ports else absent("no RDMA adapter"))}
+
+
+def _bridges(adapters: Path, ports: list[Facts]) -> list[str]:
+    """HGX B200 and B300 manage NVLink through a ConnectX, some of whose PCI functions say so in their product data."""
+    # Product data is slow to read, and only root may.
+    slow = (port["name"] for port in ports if port["layer"] == "InfiniBand" and port["rate"] <= _BRIDGE_RATE)
+    devices = {name: adapters / name.partition("/")[0] / "device" for name in slow}
+    slots = {name: _SLOT.findall(optional(device / "uevent")) for name, device in devices.items()}
+    marked = [slots[name] for name, device in devices.items() if _BRIDGE_MARK in optional(device / "vpd")]
+    return [name for name, slot in slots.items() if slot in marked]
 
 
 def _port(root: Path, adapter: Path, number: str) -> Facts:

@@ -113,7 +113,7 @@ class StandinHost(Machine):
                 hardware["log"] = [line for line in hardware["log"] if old["pci"] not in line]
 
     def set_port(self, port: int = 0, lasting: bool = False, **values: Any) -> None:
-        """Keys of a port's facts, and `present`."""
+        """Keys of a port's facts, `present`, and its adapter's `pci` address and `vpd` text."""
         if "state" in values:
             values.setdefault("physical", "Polling" if values["state"] == "DOWN" else "LinkUp")
         for hardware in self._changing(lasting):
@@ -256,7 +256,10 @@ def _healthy(name: str, gpus: int, ports: int) -> Facts:
     return {
         "machine": healthy_machine(name),
         "gpus": [{**healthy_gpu(name, index), **_GPU_EXTRAS} for index in range(gpus)],
-        "ports": [{**healthy_port(name, index), "present": True} for index in range(ports)],
+        "ports": [
+            {**healthy_port(name, index), "present": True, "pci": f"0000:{0xE0 + index:02x}:00.0", "vpd": ""}
+            for index in range(ports)
+        ],
         "nvml": {**nvml, "library": DRIVER, "unkillable": False, "cuda": True, "cublas": True},
         "nvswitches": 0,
         "nvme": {"nvme0": "live"},

@@ -108,6 +108,8 @@ def _port(port: dict[str, Any], netdev: str) -> Tree:
         f"{folder}/rate": f"{port['rate']:g} Gb/sec (4X NDR)",
         f"{folder}/link_layer": port["layer"],
     }
+    tree[f"{adapter}/device/uevent"] = f"DRIVER=mlx5_core\nPCI_SLOT_NAME={port['pci']}"
+    tree[f"{adapter}/device/vpd"] = f"\udc82ConnectX-7\udc90{port['vpd']}"
     if port["virtual"]:
         tree[f"{adapter}/device/physfn"] = Path("..")
     if port["layer"] == "Ethernet":

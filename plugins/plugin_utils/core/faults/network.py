@@ -23,7 +23,7 @@ def examine_ports(exam: Exam) -> None:
     named = wanted if isinstance(wanted, tuple) else ()
     # An unassigned virtual function is down by design, and an assigned one comes and goes with its pod.
     ports = {port["name"]: port for port in probe["ports"] if not port["virtual"] or port["name"] in named}
-    known: dict[str, float] = exam.old.get("rdma", {})
+    known = {name: rate for name, rate in exam.old.get("rdma", {}).items() if name not in probe.get("bridges", ())}
     up = {name: port["rate"] for name, port in ports.items() if port["state"] == "ACTIVE"}
     best = known if up == known and wanted is None else _expected(exam, ports, up, known)
     exam.keep("rdma", best)
