@@ -207,6 +207,8 @@ FAILURES = {
     "busy, in words that sushy would retry": (({"error": {"message": "SYS518 not ready"}}, 503), "SYS518"),
     "a redirect": (("", 302, {"Location": "/redfish/v1/"}), "redirect"),
     "a task that fails": (("", 202, {"Location": "/task"}), "ended as Exception. No power"),
+    "a task that completes badly": (("", 202, {"Location": "/critical"}), "ended as Critical. No power"),
+    "a missing licence": (({"error": {"message": "Not licensed"}}, 403), "lacks the right: Not licensed"),
     "the password in its answer": (({"error": {"message": f"Bad {PASSWORD}"}}, 400), r"Bad \*+"),
 }
 
@@ -219,8 +221,9 @@ def test_a_failed_reset_is_sent_once_and_reported_without_the_password(bmc, capl
     monkeypatch.setattr(logging.root, "handlers", [logging.StreamHandler(log)])
 
     def fail(request):
-        if request.path == "/task":
-            return {"TaskState": "Exception", "Messages": [{"Message": "No power"}]}
+        if request.path in ("/task", "/critical"):
+            state = "Exception" if request.path == "/task" else "Completed"
+            return {"TaskState": state, "TaskStatus": "Critical", "Messages": [{"Message": "No power"}]}
         if not is_reset(request):
             return None
         sent.append(request.path)
@@ -248,6 +251,52 @@ def test_a_bmc_that_hangs_in_a_reset_meets_the_deadline_and_is_not_asked_again(b
     with pytest.raises(ProviderError, match="did not finish in 3s"):
         identified(lab, bmc_timeout="3s").power_cycle()
     assert len(sent) == 1
+
+
+def test_a_bmc_that_falters_while_the_host_is_off_still_turns_it_on(bmc):
+    lab, busy = bmc(), iter([("", 503), ("", 500)])
+    allow_resets(lab, "On", "ForceOff")
+    lab.intercept = lambda request: next(busy, None) if lab.power == "Off" and request.method == "GET" else None
+    identified(lab).power_cycle()
+    assert (lab.resets, list(busy)) == (["ForceOff", "On"], [])
+
+
+def test_a_bmc_that_answers_only_compressed_is_read(bmc):
+    lab = bmc()
+    lab.intercept = lambda request: None if "gzip" in request.headers["Accept-Encoding"] else ("", 406)
+    assert identified(lab).health().power == "On"
+
+
+def test_an_empty_settings_resource_hides_no_leftover_installer(bmc):
+    lab, pending = bmc(), dict.fromkeys(("BootSourceOverrideTarget", "BootSourceOverrideEnabled"))
+    live = {"BootSourceOverrideTarget": "Pxe", "BootSourceOverrideEnabled": "Once"}
+    staged = {"Boot": live, "@Redfish.Settings": {"SettingsObject": {"@odata.id": "/pending"}}}
+    lab.edit = lambda system: system.update(staged)
+    lab.intercept = lambda request: {"Boot": pending} if request.path == "/pending" else None
+    with pytest.raises(ProviderError, match="still boots from Pxe"):
+        identified(lab).power_cycle()
+    assert lab.resets == []
+
+
+def test_the_image_goes_into_a_drive_that_takes_one(bmc):
+    """A GPU baseboard's manager has no drives, and a drive for the browser console has no action to insert."""
+    lab = bmc()
+    drive = f"/redfish/v1/Systems/{lab.uuid}/VirtualMedia/Cd"
+    pages = {
+        "/hmc": {"Id": "hmc"},
+        "/bmc": {"Id": "bmc", "VirtualMedia": {"@odata.id": "/drives"}},
+        "/drives": {"Members": [{"@odata.id": "/console"}, {"@odata.id": drive}]},
+        "/console": {"Id": "console", "MediaTypes": ["CD"]},
+    }
+
+    def manage(system):
+        del system["VirtualMedia"]
+        system["Links"]["ManagedBy"] = [{"@odata.id": "/hmc"}, {"@odata.id": "/bmc"}]
+
+    lab.edit = manage
+    lab.intercept = lambda request: pages[request.path] | {"Name": "lab"} if request.path in pages else None
+    identified(lab, bmc_boot=lab.image_url).reprovision()
+    assert (lab.boot_sources, bool(lab.image)) == (["Cd"], True)
 
 
 def test_a_login_page_is_not_a_bmc(bmc):

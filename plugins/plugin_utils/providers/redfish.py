@@ -101,7 +101,8 @@ class Bmc:
             case TimeoutError() | requests.Timeout():
                 return f"it did not finish in {show_duration(self._policy.bmc_timeout)}, and was not asked again"
             case sushy.exceptions.AccessError():
-                return "it refused gpufleet_bmc_username and gpufleet_bmc_password, or that account lacks the right"
+                text = "it refused gpufleet_bmc_username and gpufleet_bmc_password, or that account lacks the right"
+                text += f": {error.detail}" if error.detail else ""
             case requests.exceptions.SSLError():
                 text = f"TLS failed; does gpufleet_bmc_ca hold its certificate's authority? {error}"
             case requests.ConnectionError() | socket.gaierror():
@@ -180,7 +181,8 @@ def _override(system: System) -> tuple[Any, Any]:
     system.refresh(force=True)
     boot = system.json.get("Boot") or {}
     if pending := system.json.get("@Redfish.Settings", {}).get("SettingsObject", {}).get("@odata.id"):
-        boot = boot | (system.root._conn.get(pending).json().get("Boot") or {})
+        staged = system.root._conn.get(pending).json().get("Boot") or {}
+        boot = boot | {name: value for name, value in staged.items() if value is not None}
     target, enabled = boot.get("BootSourceOverrideTarget"), boot.get("BootSourceOverrideEnabled")
     return _TARGETS.get(target), _DURATIONS.get(enabled)
 
@@ -188,9 +190,11 @@ def _override(system: System) -> tuple[Any, Any]:
 def _insert(system: System, image: str) -> None:
     owners = [system] if "VirtualMedia" in system.json else system.managers
     discs = {sushy.VirtualMediaType.CD, sushy.VirtualMediaType.DVD}
-    slots = (slot for owner in owners for slot in owner.virtual_media.get_members())
-    if not (drive := next((slot for slot in slots if discs & set(slot.media_types)), None)):
+    slots = (slot for owner in owners if "VirtualMedia" in owner.json for slot in owner.virtual_media.get_members())
+    if not (drives := [slot for slot in slots if discs & set(slot.media_types)]):
         raise ProviderError("it has no virtual CD drive")
+    # A drive without the action is the browser console's, unless this BMC takes every image by PATCH.
+    drive = max(drives, key=lambda slot: "#VirtualMedia.InsertMedia" in slot.json.get("Actions", {}))
     if drive.inserted:
         drive.eject_media()
     drive.insert_media(image)

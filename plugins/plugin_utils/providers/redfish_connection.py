@@ -1,4 +1,4 @@
-"""How sushy's requests reach a BMC: once each, over verified TLS, to one address, and by a deadline."""
+"""How sushy's requests reach a BMC: each change once, over verified TLS, to one address, and by a deadline."""
 
 import socket
 import time
@@ -12,19 +12,30 @@ from netaddr import IPAddress, IPSet
 from requests.adapters import HTTPAdapter
 from sushy import exceptions
 from sushy.connector import Connector
+from urllib3 import Retry
 
 from ..core.bmc_settings import BmcPolicy
 from ..core.errors import ProviderError
 
 POLL_SECONDS = 1
-_FAILED_TASKS = ("Exception", "Killed", "Cancelled")
+_FAILED_TASKS = ("Exception", "Killed", "Cancelled", "Critical")
+# A BMC often fails a read just after a reset, and giving up there could leave the host off.
+_READ_AGAIN = Retry(
+    total=4,
+    connect=0,
+    other=0,
+    allowed_methods=["GET"],
+    status_forcelist=[500, 502, 503, 504],
+    backoff_factor=0.25,
+    raise_on_status=False,
+)
 
 
 class Transport(HTTPAdapter):
     """Every request passes here, also one that follows a redirect or a link in the BMC's answer."""
 
     def __init__(self, policy: BmcPolicy, deadline: float) -> None:
-        super().__init__()
+        super().__init__(max_retries=_READ_AGAIN)
         self._origin, self._deadline = _origin(policy.bmc_url), deadline
 
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
@@ -57,6 +68,8 @@ class Connection(Connector):  # type: ignore[misc]
         url = urljoin(self._base, path)
         # Following a redirect would turn a POST into a GET, which succeeds and does nothing.
         response = self._http.request(method, url, json=data, headers=headers, allow_redirects=method == "GET")
+        if method == "GET" and response.status_code == HTTPStatus.NOT_ACCEPTABLE:  # Some serve only compressed.
+            response = self._http.get(url, headers={"Accept-Encoding": "gzip, deflate"})
         if response.is_redirect:
             raise ProviderError(f"it answered {method} {path} with a redirect")
         exceptions.raise_for_response(method, url, response)
@@ -71,7 +84,10 @@ class Connection(Connector):  # type: ignore[misc]
                 return
             exceptions.raise_for_response("GET", url, response)
             task = response.json() if response.content else {}
-            if (state := task.get("TaskState")) in _FAILED_TASKS:
+            state = task.get("TaskState")
+            if state == "Completed" and task.get("TaskStatus") == "Critical":
+                state = "Critical"
+            if state in _FAILED_TASKS:
                 said = " ".join(message.get("Message", "") for message in task.get("Messages", ()))
                 raise ProviderError(f"its task ended as {state}. {said}".strip())
             if response.status_code != HTTPStatus.ACCEPTED and state in (None, "Completed"):
