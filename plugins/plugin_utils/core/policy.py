@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Mapping
+from difflib import SequenceMatcher
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, Self
 
 import orjson
 from pydantic import SecretStr, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from .as_typed import as_meant, check_size
 from .bmc_settings import BmcPolicy
 from .errors import InputError
 from .faults.settings import DetectionPolicy, FaultSetting
@@ -16,9 +19,10 @@ from .operations_settings import OperationsPolicy
 from .problems import explain_problem
 from .repair_settings import RepairPolicy
 from .scheduler_settings import SchedulerPolicy
+from .text import nearest
 from .trial_settings import TrialPolicy
 from .validation_settings import ValidationPolicy
-from .values import FLEET_WIDE, nearest
+from .values import FLEET_WIDE
 
 PREFIX = "gpufleet_"
 XID_NAME = re.compile(r"xid_[1-9]\d*")
@@ -50,48 +54,108 @@ class Policy(
 
 FLEET_WIDE_FIELDS = tuple(name for name, field in Policy.model_fields.items() if FLEET_WIDE in field.metadata)
 _SECRET_FIELDS = frozenset(name for name, field in Policy.model_fields.items() if field.annotation is SecretStr)
+# Hosts with the same one of these take turns, or share an incident.
+_PLACES = ("pool", "zone", "switch", "rack")
+# Nearly every host has its own of these. They are checked apart, so that the rest is checked once for all hosts.
+_OWN_TEXT, _OWN_BMC = (*_PLACES, "node_name"), ("bmc_url", "bmc_username", "bmc_password")
+_BY_LETTERS = {name.replace("_", ""): name for name in sorted(Policy.model_fields, key=len, reverse=True)}
 
 
+@lru_cache(maxsize=4096)
 def is_policy_variable(name: str) -> bool:
-    return name.lower().startswith(PREFIX)
+    """Also one whose prefix is mistyped, since passing over `gpu_fleet_automatic: false` would allow repairs."""
+    return f"{name.lower()}_".startswith(PREFIX) or bool(_mistyped(name))
+
+
+def _mistyped(name: str) -> str:
+    """The field that the name is meant for."""
+    letters = re.sub("[^a-z]", "", name.lower())
+    for ending, field in _BY_LETTERS.items() if letters.startswith("g") else ():
+        if letters.endswith(ending) and SequenceMatcher(None, letters[: -len(ending)], "gpufleet").ratio() > 0.85:
+            return field
+    return ""
 
 
 def read_policy(variables: Mapping[str, Any], host: str = "") -> Policy:
-    """Check a host's variables. Those without the prefix are ignored."""
-    given = {name.removeprefix(PREFIX): value for name, value in variables.items() if is_policy_variable(name)}
+    """Check a host's variables. Those that are not the policy's are ignored."""
+    given = {name: value for name, value in variables.items() if is_policy_variable(name)}
     try:
+        for name, value in given.items():
+            check_variable_size(name, value)
         return _validated(orjson.dumps(given, default=str, option=orjson.OPT_NON_STR_KEYS))
     except ValidationError as error:
-        problems = " ".join(dict.fromkeys(map(_explain, error.errors())))
-        raise InputError(f"{host}: {problems}" if host else problems) from None
+        problems = " ".join(dict.fromkeys(map(_explain, error.errors()[:10])))
+    except InputError as error:
+        problems = str(error)
+    except (RecursionError, orjson.JSONEncodeError):
+        problems = f"A {PREFIX} variable is nested too deeply, or is not UTF-8 text."
+    raise InputError(f"{host}: {problems}" if host else problems)
+
+
+def check_variable_size(name: str, value: object) -> None:
+    try:
+        check_size(value)
+    except ValueError as error:
+        raise InputError(f"{name} is too large: {error}.") from None
 
 
 @lru_cache(maxsize=1024)  # Most hosts of a fleet share their policy with many others.
-def _validated(given: bytes) -> Policy:
-    return Policy.model_validate(orjson.loads(given))
+def _validated(variables: bytes) -> Policy:
+    given = dict(_field(name, value) for name, value in orjson.loads(variables).items())
+    own = {name: given.pop(name) for name in _OWN_TEXT if isinstance(given.get(name), str)}
+    if bmc := {name: given.pop(name) for name in _OWN_BMC if name in given}:
+        own |= {name: value for name, value in BmcPolicy.model_validate(bmc) if name in bmc}
+    return _shared(orjson.dumps(given)).model_copy(update=own)
+
+
+@lru_cache(maxsize=1024)
+def _shared(fields: bytes) -> Policy:
+    given = orjson.loads(fields)
+    policy = Policy.model_validate(given)
+    for name, value in given.items():
+        if isinstance(read := getattr(policy, name), dict) and len(read) < len(value or ()):
+            raise InputError(f"{PREFIX}{name} has one key twice, spelt in two ways: {', '.join(value)[:200]}.")
+    return policy
+
+
+def _field(variable: str, value: Any) -> tuple[str, Any]:
+    name = variable.removeprefix(PREFIX)
+    if variable == "gpufleet":
+        raise InputError("Variables do not go under gpufleet. Write each by its whole name, such as gpufleet_mode.")
+    if name == variable or name not in Policy.model_fields:
+        suggestion = nearest(_mistyped(variable) or variable[len(PREFIX) :], Policy.model_fields)
+        # Escapes show a BOM or a no-break space. What follows a colon may be a secret.
+        shown = re.split("[:=]", ascii(variable)[1:-1])[0][:100]
+        raise InputError(f"{shown} is not a gpufleet variable.{suggestion.replace('mean ', f'mean {PREFIX}')}")
+    try:
+        return name, value if name == "bmc_password" else as_meant(value, Policy.model_fields[name])
+    except ValueError as error:
+        raise InputError(_explain({"type": "value_error", "loc": (name,), "msg": str(error), "input": value})) from None
 
 
 def _explain(problem: ErrorDetails) -> str:
-    field, *path = problem["loc"] or [""]
-    if not field:
+    if not problem["loc"]:
         return explain_problem(problem)
-    name = str(field) if is_policy_variable(str(field)) else f"{PREFIX}{field}"
-    if problem["type"] == "extra_forbidden" and not path:
-        suggestion = nearest(name[len(PREFIX) :], Policy.model_fields).replace("mean ", f"mean {PREFIX}")
-        return f"{name} is not a gpufleet variable.{suggestion}"
+    field, *path = problem["loc"]
     secret = field in _SECRET_FIELDS or field in ("bmc_url", "bmc_boot")
-    return explain_problem({**problem, "loc": (name, *path)}, FaultSetting.model_fields, secret)
+    return explain_problem({**problem, "loc": (f"{PREFIX}{field}", *path)}, FaultSetting.model_fields, secret)
 
 
 def agreed(policies: Mapping[str, Policy]) -> Policy:
-    """Any host's policy, once all are known to agree on the fleet-wide values."""
+    """Any host's policy, once all are known to agree on the fleet-wide values, and on how places are spelt."""
     distinct = {id(policy): (host, policy) for host, policy in policies.items()}
     (first_host, first), *others = distinct.values()
+    fleet_wide = attrgetter(*FLEET_WIDE_FIELDS)
     for host, policy in others:
-        for name in FLEET_WIDE_FIELDS:
-            if getattr(policy, name) != getattr(first, name):
-                raise InputError(
-                    f"{first_host} and {host} disagree on {PREFIX}{name}, which is one value for the whole fleet. "
-                    "Set it for the group all."
-                )
+        if fleet_wide(policy) != fleet_wide(first):
+            name = next(name for name in FLEET_WIDE_FIELDS if getattr(policy, name) != getattr(first, name))
+            raise InputError(
+                f"{first_host} and {host} disagree on {PREFIX}{name}, which is one value for the whole fleet. "
+                "Set it for the group all."
+            )
+    for name in _PLACES if others else ():
+        spellings: dict[str, str] = {}
+        for place, host in {getattr(policy, name): host for host, policy in distinct.values()}.items():
+            if (other := spellings.setdefault(place.casefold(), place)) != place:
+                raise InputError(f"{host}: {PREFIX}{name} is {place}, and elsewhere {other}. Spell it one way.")
     return first

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from pydantic_core import ErrorDetails
 
-from .values import nearest
+from .text import nearest
 
 
 def explain_problem(problem: ErrorDetails, known_keys: Iterable[str] = (), secret: bool = False) -> str:
@@ -19,6 +19,8 @@ def explain_problem(problem: ErrorDetails, known_keys: Iterable[str] = (), secre
         return cause
     if problem["type"] == "missing":
         return f"{where} is missing."
+    if problem["type"] == "model_type":
+        cause = "it should be a mapping, such as {KEY: VALUE}."
     if problem["type"] == "extra_forbidden":
         return f"{where} is not a known key.{nearest(str(keys[-1]), known_keys)}"
     if secret:

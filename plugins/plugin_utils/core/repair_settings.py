@@ -1,5 +1,6 @@
 """The part of the policy that says what gpufleet may do, when, and with whose consent."""
 
+import re
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -56,9 +57,8 @@ def _every_role(approvers: dict[Role, tuple[str, ...]]) -> dict[Role, tuple[str,
 
 
 EmptyIsMapping = BeforeValidator(lambda value: value or {})
-Consent = dict[
-    Annotated[str, AnyCase], Annotated[tuple[Annotated[Action, AnyCase, AfterValidator(_consentable)], ...], OneOrMore]
-]
+_Fault = Annotated[str, AfterValidator(lambda name: re.sub(r"^xid[ -]?(?=\d)", "xid_", name)), AnyCase]
+Consent = dict[_Fault, Annotated[tuple[Annotated[Action, AnyCase, AfterValidator(_consentable)], ...], OneOrMore]]
 Approvers = Annotated[dict[Annotated[Role, AnyCase], Names], EmptyIsMapping, AfterValidator(_every_role)]
 Windows = Annotated[tuple[Annotated[Window, PlainValidator(Window.parse), PlainSerializer(str)], ...], OneOrMore]
 

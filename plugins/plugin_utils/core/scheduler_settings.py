@@ -1,10 +1,11 @@
 """The part of the policy that says which scheduler places work on a host, and how to reach it."""
 
+import re
 import shlex
 from collections.abc import Hashable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from .values import FLEET_WIDE, AnyCase, Names, Settings, Timeout, typed
 
@@ -13,7 +14,15 @@ def _split_words(value: Any) -> Any:
     return shlex.split(value) if isinstance(value, str) else value or ()
 
 
+def _kubernetes_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    """With a name that nothing has, a busy host would look idle."""
+    if not all(re.fullmatch(r"[][a-z0-9.*?-]+(/[][\w.*?-]+)?", name) for name in names):
+        raise ValueError("it is not a list of Kubernetes names, such as [nvidia.com/gpu, nvidia.com/mig-*]")
+    return names
+
+
 Argv = Annotated[tuple[str, ...], BeforeValidator(_split_words)]
+_KubernetesNames = Annotated[Names, AfterValidator(_kubernetes_names)]
 
 
 class SchedulerPolicy(Settings):
@@ -29,9 +38,9 @@ class SchedulerPolicy(Settings):
     """A kubeconfig on the controller. Empty means `$KUBECONFIG`, `~/.kube/config`, then the pod's service account."""
     kube_context: str = ""
     """The kubeconfig's context to use. Empty means its current one."""
-    gpu_resources: Names = ("nvidia.com/gpu", "nvidia.com/gpu.shared", "nvidia.com/mig-*")
+    gpu_resources: _KubernetesNames = ("nvidia.com/gpu", "nvidia.com/gpu.shared", "nvidia.com/mig-*")
     """The Kubernetes resources that are GPUs or parts of one. `*` matches any text."""
-    gpu_drivers: Names = ("gpu.nvidia.com",)
+    gpu_drivers: _KubernetesNames = ("gpu.nvidia.com",)
     """The Kubernetes DRA drivers whose devices are GPUs."""
     slurm_prefix: Argv = ()
     """Words to put before Slurm's commands, such as `[ssh, login1]` or `[sudo]`."""

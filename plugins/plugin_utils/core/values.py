@@ -2,16 +2,20 @@
 
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Annotated, Any
 
 import pytimeparse2
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
 
+from .text import nearest as nearest
+from .text import printable as printable
+
 MINUTE, HOUR, DAY = 60, 3600, 86400
 FOREVER = math.inf
+_LONGEST_YEARS = 100
+# A bare number has no unit, and YAML reads an unquoted 1:30 as 90. pytimeparse2 alone would take 1.2.3s for 0s.
+_DURATION = re.compile(r"0|((\d{1,12}(\.\d+)?|\.\d+) ?[a-z]+,? ?){1,8}")
 
 # Marks a policy field, in `Annotated`, on which every host must agree.
 FLEET_WIDE = "fleet-wide"
@@ -21,7 +25,12 @@ class Settings(BaseModel):
     """A part of the policy. Field names lack the `gpufleet_` prefix, and their docstrings are the reference."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, validate_default=True, coerce_numbers_to_str=True
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        validate_default=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
     )
 
 
@@ -30,19 +39,8 @@ def typed(text: str) -> Any:
     return Field(default=text)
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
-    """A suggestion to append to an error, or nothing when no known word is close."""
-    close = get_close_matches(word.lower(), list(known), n=1)
-    return f" Did you mean {close[0]}?" if close else ""
-
-
 def fold_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
-
-
-def printable(text: str) -> str:
-    """Other people's text, with a space for each character that could end a line or steer a terminal."""
-    return "".join(char if char.isprintable() else " " for char in text)
 
 
 def listify(value: Any) -> Any:
@@ -52,13 +50,23 @@ def listify(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def as_list(value: Any) -> Any:
+    """Words with commas between them are a list, as in Ansible. `Mon,Wed 09:00-17:00` is one item."""
+    if not isinstance(value, str):
+        return listify(value)
+    items = [item.strip() for item in value.split(",")]
+    if not all(items):
+        raise ValueError("it has an empty item. Write [] for none, and after -e put a value with spaces in quotes")
+    return [value] if any(" " in item for item in items) else items
+
+
 def parse_duration(value: object) -> float:
-    text = str(value).strip().lower()
-    # A bare number has no unit, and YAML reads an unquoted 1:30 as 90.
-    has_unit = text == "0" or (text[:1].isdigit() and text[-1].isalpha() and ":" not in text)
-    seconds = pytimeparse2.parse(text) if has_unit else None
+    text = " ".join(str(value).lower().split())
+    seconds = pytimeparse2.parse(text) if _DURATION.fullmatch(text) else None
     if seconds is None:
         raise ValueError("it is not a duration; write one such as 90s, 30m, 2h or 1h30m")
+    if seconds > _LONGEST_YEARS * 365 * DAY:
+        raise ValueError(f"it is longer than {_LONGEST_YEARS} years")
     return float(seconds)
 
 
@@ -88,8 +96,8 @@ class Limit:
 
     @classmethod
     def parse(cls, value: object) -> "Limit":
-        words = (word.strip() for part in listify(value) for word in str(part).split(", "))
-        parts = [re.fullmatch(r"(\d+)|(\d*\.?\d+) ?%", word) for word in words]
+        words = (word.strip() for part in listify(value) for word in re.split(r", |(?<=%),", str(part)))
+        parts = [re.fullmatch(r"(\d{1,9})|(\d{0,9}\.?\d{1,9}) ?%", word) for word in words]
         counts = [int(part[1]) for part in parts if part and part[1]]
         percents = [float(part[2]) for part in parts if part and part[2]]
         if not parts or not all(parts) or max(percents, default=0) > 100:
@@ -109,7 +117,7 @@ class Limit:
 
 
 AnyCase = BeforeValidator(fold_case)
-OneOrMore = BeforeValidator(listify)
+OneOrMore = BeforeValidator(as_list)
 Duration = Annotated[float, PlainValidator(parse_duration), PlainSerializer(show_duration)]
 Timeout = Annotated[Duration, AfterValidator(_takes_time)]
 HostLimit = Annotated[Limit, PlainValidator(Limit.parse), PlainSerializer(str)]

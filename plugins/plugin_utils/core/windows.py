@@ -19,8 +19,8 @@ class Window:
 
     @classmethod
     def parse(cls, value: object) -> "Window":
-        text = str(value).strip()
-        found = _WINDOW.fullmatch(text.lower().replace("\N{EN DASH}", "-"))
+        text = " ".join(str(value).split())
+        found = _WINDOW.fullmatch(text.lower())
         if not found:
             raise ValueError("it is not a window; write one such as 'Mon-Fri 09:00-17:00' or '22:00-06:00'")
         opens, closes = (timedelta(hours=int(found[at]), minutes=int(found[at + 1])) for at in (2, 4))

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import jmespath
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, PositiveInt, field_validator
 
-from ..values import AnyCase, Duration, Names, OneOrMore, Settings, listify, nearest, typed
+from ..values import AnyCase, Duration, Names, OneOrMore, Settings, as_list, nearest, typed
 from .catalogue import CATALOGUE
 from .counters import COUNTERS
 from .kernel import Override
@@ -37,9 +37,9 @@ def _ports(value: object) -> int | tuple[str, ...] | None:
         return None
     if str(value).strip().isdigit():
         return int(str(value))
-    if not all(isinstance(name, str) for name in listify(value)):
+    if not all(isinstance(name, str) for name in as_list(value)):
         raise ValueError("it must be a count, or a list of ports such as [mlx5_0, mlx5_1/2]")
-    return tuple(_port_name(name) for name in listify(value))
+    return tuple(_port_name(name) for name in as_list(value))
 
 
 def _absolute(path: str) -> str:
@@ -60,6 +60,11 @@ def _expression(text: str) -> str:
         jmespath.compile(text)
     except ValueError as error:
         raise ValueError(f"it is not JMESPath: {str(error).splitlines()[0].rstrip(':')}") from None
+    # Each of these is valid, and would never find anything.
+    if re.search(r'([=!]=|(_with|contains)\([^(),]{1,200},)\s*"', text):
+        raise ValueError("in JMESPath, double quotes name a field. Put text in single quotes")
+    if not re.search(r"\b(probes|boot_id|uptime|hostname)\b|^[@*]", text):
+        raise ValueError("it names nothing in the evidence. Start a path at the top, as in probes.gpu.driver")
     return text
 
 
@@ -72,6 +77,7 @@ def _one_of(what: str, known: tuple[str, ...]) -> AfterValidator:
     return AfterValidator(check)
 
 
+_Percent = Annotated[float, Field(gt=1, le=100), BeforeValidator(lambda share: str(share).removesuffix("%"))]
 _Path = Annotated[str, AfterValidator(_absolute)]
 _Port = Annotated[str, AfterValidator(_port_name)]
 _FaultName = Annotated[str, AfterValidator(fault_name)]
@@ -118,7 +124,7 @@ class DetectionPolicy(Settings):
     """Addresses that jobs use and the host must reach over TCP, each `host` (port 22) or `host:port`."""
     checkpoint_dirs: Annotated[tuple[_Path, ...], OneOrMore, Field(max_length=32)] = ()
     """Folders in which each sweep writes, syncs and reads back a temporary 64 KiB file."""
-    disk_full_percent: Annotated[float, Field(gt=0, le=100)] = 98
+    disk_full_percent: _Percent = 98
     """The use of space or inodes at which a local filesystem counts as full."""
     counter_limits: dict[Annotated[str, AnyCase, _one_of("an error counter", tuple(COUNTERS))], PositiveInt] = {}  # noqa: RUF012
     """By error counter, the growth within an hour that is a fault, in place of the built-in limit."""
