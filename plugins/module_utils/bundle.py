@@ -24,7 +24,7 @@ def program(entry: str, *arguments: object) -> bytes:
     The code is compiled for this Python, and any other falls back on the source. Equal inputs give equal bytes.
     """
     start = f"from {entry.replace(_HERE, PACKAGE, 1)} import main\nraise SystemExit(main(*{arguments!r}))\n"
-    files = {"__main__": start, f"{PACKAGE}/__init__": "", **dict(_sources(sys.modules[_HERE].__path__, PACKAGE))}
+    files = {"__main__": start, f"{PACKAGE}/__init__": "", **dict(_sources(_HERE))}
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, source in sorted(files.items()):
@@ -47,10 +47,9 @@ def write(path: Path, content: bytes, mode: int = 0o644) -> None:
     draft.replace(path)
 
 
-def _sources(folders: Any, package: str) -> Iterator[tuple[str, str]]:
-    for found in pkgutil.iter_modules(list(folders)):
-        spec: Any = found.module_finder.find_spec(found.name, None)
-        name, source = f"{package}/{found.name}", spec.loader.get_source(found.name) or ""
-        yield f"{name}/__init__" if found.ispkg else name, source
-        if found.ispkg:
-            yield from _sources(spec.submodule_search_locations, name)
+def _sources(package: str) -> Iterator[tuple[str, str]]:
+    for found in pkgutil.walk_packages(sys.modules[package].__path__, f"{package}."):
+        # Ansible sends a zip file, whose own finder has no `find_spec` before Python 3.10.
+        spec: Any = importlib.util.find_spec(found.name)
+        name = found.name.replace(package, PACKAGE, 1).replace(".", "/")
+        yield f"{name}/__init__" if found.ispkg else name, spec.loader.get_source(found.name) or ""

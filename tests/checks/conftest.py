@@ -1,8 +1,8 @@
 import pytest
 
-from gpufleet.standin.host import StandinHost
+from tests.checks.modules import create_host
 
 
 @pytest.fixture
 def host(tmp_path):
-    return StandinHost.create(tmp_path / "node-1", gpus=2, ports=0)
+    return create_host(tmp_path / "node-1", gpus=2, ports=0)

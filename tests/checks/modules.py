@@ -7,10 +7,23 @@ from pathlib import Path
 import ansible
 
 from ansible_collections.gpufleet.repair import plugins
+from gpufleet.standin.host import StandinHost
+from tests.lab.processes import LAB
 
 SAMPLES = Path(__file__).with_name("samples")
 PATHS = [str(Path(plugins.__file__).parents[4]), str(Path(ansible.__file__).parents[1])]
-START = f"import runpy, sys; sys.path += {PATHS!r}; runpy.run_module(sys.argv.pop(), run_name='__main__')"
+START = f"""
+import runpy, sys
+sys.path += {PATHS!r}
+sys.dont_write_bytecode = False
+runpy.run_module(sys.argv.pop(), run_name="__main__")
+"""
+OLDEST_PYTHON = LAB / "python3.9/bin/python3.9"
+
+
+def create_host(folder, **hardware):
+    """Where the lab is installed, it has the oldest Python that a host may have."""
+    return StandinHost.create(folder, python=str(OLDEST_PYTHON) if OLDEST_PYTHON.exists() else "", **hardware)
 
 
 def start(host, module, **arguments):

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from gpufleet.standin.cuda.gpu import RATES
-from gpufleet.standin.host import StandinHost
-from tests.checks.modules import call, finish, results, start, verdicts
+from tests.checks.modules import call, create_host, finish, results, start, verdicts
 from tests.lab.processes import wait_for
 
 ALL = ("execution", "memory", "bandwidth", "gemm", "peer_to_peer")
@@ -16,7 +15,7 @@ FIRST, SECOND = "0000:18:00", "0000:2a:00"
 
 @pytest.fixture
 def big_host(tmp_path):
-    return StandinHost.create(tmp_path / "big", gpus=4, ports=0)
+    return create_host(tmp_path / "big", gpus=4, ports=0)
 
 
 def not_passed(found):
@@ -155,7 +154,7 @@ def test_gpus_without_peer_access_by_design_pass(host):
 
 
 def test_ten_gpus_are_all_paired_though_each_may_have_only_eight_peers_at_once(tmp_path):
-    found = results(StandinHost.create(tmp_path / "ten", gpus=10, ports=0), "peer_to_peer")
+    found = results(create_host(tmp_path / "ten", gpus=10, ports=0), "peer_to_peer")
     assert [(each["verdict"], each["metrics"].get("peers")) for each in found] == [("pass", 9)] * 10
 
 

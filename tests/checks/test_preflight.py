@@ -5,8 +5,7 @@ import pytest
 from ansible_collections.gpufleet.repair.plugins.module_utils.probes import detectors
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.settings import DetectionPolicy
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.preflight_rules import preflight_settings
-from gpufleet.standin.host import StandinHost
-from tests.checks.modules import call, results, verdicts
+from tests.checks.modules import call, create_host, results, verdicts
 
 
 def install(host, **policy):
@@ -29,7 +28,7 @@ def reports(host):
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    host = StandinHost.create(tmp_path_factory.mktemp("preflight") / "node-1", gpus=2)
+    host = create_host(tmp_path_factory.mktemp("preflight") / "node-1", gpus=2)
     return host, install(host, probe_deadline="3s")
 
 
@@ -80,7 +79,7 @@ def test_a_fatal_xid_counts_until_the_host_passes_its_tests(host, program):
 
 
 def test_the_policy_decides_what_is_a_miss(tmp_path):
-    host = StandinHost.create(tmp_path / "node-1", gpus=1)
+    host = create_host(tmp_path / "node-1", gpus=1)
     lenient = {"gpu_remap_pending": {"severity": "warning"}}
     program = install(
         host,
