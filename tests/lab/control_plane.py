@@ -25,14 +25,17 @@ class RefusedError(Exception):
 class ControlPlane(ExitStack):
     """`kubeconfig` holds the account of deploy/rbac.yml. The methods here act as an administrator."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *server_options):
         super().__init__()
+        self._server_options, self._etcd = server_options, f"http://127.0.0.1:{free_port()}"
         self.folder, self.port, self._admin_token = folder, free_port(), secrets.token_hex(16)
         self.server, self.authority = f"https://127.0.0.1:{self.port}", folder / "apiserver.crt"
         self._http = urllib3.PoolManager(ca_certs=self.authority, maxsize=8, retries=False, timeout=60)
 
     def start(self):
-        self._start_api_server()
+        self._start_etcd()
+        self._write_credentials()
+        self.start_api_server()
         self.admin_kubeconfig = self.write_kubeconfig(self.folder / "admin.conf", {"token": self._admin_token})
         client = [f"--kubeconfig={self.admin_kubeconfig}", "--leader-elect=false", "--secure-port=0"]
         self._start("kube-scheduler", *client)
@@ -50,10 +53,16 @@ class ControlPlane(ExitStack):
         """The events of a watch that starts in the past, up to now."""
         return [json.loads(line) for line in self._request("GET", f"{path}&watch=1&timeoutSeconds=1").data.splitlines()]
 
-    def _request(self, method, path, body=None):
+    def watch(self, path, version):
+        """The events after that resource version, as they happen, until the connection ends."""
+        with self._request("GET", f"{path}?watch=1&resourceVersion={version}", preload_content=False) as response:
+            yield from map(json.loads, response)
+
+    def _request(self, method, path, body=None, **options):
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self._admin_token}", "Content-Type": kind, "User-Agent": "administrator"}
-        response = self._http.request(method, self.server + path, body=body and json.dumps(body), headers=headers)
+        body = body and json.dumps(body)
+        response = self._http.request(method, self.server + path, body=body, headers=headers, **options)
         if response.status >= 300:
             raise RefusedError(response.status, response.data.decode())
         return response
@@ -105,31 +114,38 @@ class ControlPlane(ExitStack):
     def _start(self, name, *arguments):
         return self.enter_context(Process([name, *arguments], log=self.folder / f"{name}.log"))
 
-    def _start_api_server(self):
-        etcd_port = free_port()
-        etcd = f"http://127.0.0.1:{etcd_port}"
+    def _start_etcd(self):
         self._start(
             *("etcd", "--data-dir=etcd", "--unsafe-no-fsync", f"--listen-peer-urls=http://127.0.0.1:{free_port()}"),
-            *(f"--listen-client-urls={etcd}", f"--advertise-client-urls={etcd}"),
-        ).wait_until(lambda: listening(etcd_port), "etcd to listen")
+            *(f"--listen-client-urls={self._etcd}", f"--advertise-client-urls={self._etcd}"),
+        ).wait_until(lambda: listening(urllib3.util.parse_url(self._etcd).port), "etcd to listen")
+
+    def _write_credentials(self):
         run("openssl", "genrsa", "-out", self.folder / "sa.key", "2048")
         run(
             *("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={ACCOUNT}"),
             *("-keyout", self.folder / "client.key", "-out", self.folder / "client.crt"),
         )
         (self.folder / "tokens").write_text(f"{self._admin_token},admin,1,system:masters\n")
+
+    def kill_api_server(self):
+        self._api_server.kill()
+
+    def start_api_server(self):
         rule = {"level": "Metadata", "users": [ACCOUNT], "omitStages": ["ResponseStarted", "ResponseComplete"]}
         policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}
         (self.folder / "audit.json").write_text(json.dumps(policy))
-        self._start(
-            *("kube-apiserver", f"--etcd-servers={etcd}", "--cert-dir=.", f"--secure-port={self.port}"),
+        self._api_server = self._start(
+            *("kube-apiserver", f"--etcd-servers={self._etcd}", "--cert-dir=.", f"--secure-port={self.port}"),
             *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"),
             *("--token-auth-file=tokens", "--authorization-mode=RBAC", "--service-account-issuer=lab"),
             *("--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key"),
             *("--audit-policy-file=audit.json", "--audit-log-path=audit.log", "--client-ca-file=client.crt"),
             # No node controller runs to lift the taint that this plugin puts on new nodes.
             "--disable-admission-plugins=TaintNodesByCondition",
-        ).wait_until(self._is_ready, "the API server to be ready")
+            *self._server_options,
+        )
+        self._api_server.wait_until(self._is_ready, "the API server to be ready")
 
     def _is_ready(self):
         try:

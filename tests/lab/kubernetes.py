@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 import pytest
+import urllib3
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.scheduler_settings import SchedulerPolicy
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.schedulers import connect
@@ -23,6 +24,8 @@ EVENTS = "/api/v1/namespaces/default/events"
 CLAIMS = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims"
 SLICES = "/apis/resource.k8s.io/v1/resourceslices"
 APPS = [f"/apis/apps/v1/namespaces/default/{kind}" for kind in ("replicasets", "statefulsets", "daemonsets")]
+# What a client meets while the API server restarts.
+OUTAGE = (RefusedError, urllib3.exceptions.HTTPError)
 
 _IGNORE_EVICTION = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}
 OUTLIVES_EVICTION = {"backoffLimit": 0, "podFailurePolicy": {"rules": [_IGNORE_EVICTION]}}
@@ -60,16 +63,17 @@ def is_ready(pod):
 class Kubelets(threading.Thread):
     """Starts the pods that are bound to a node and ends those that are deleted, unless a test turns either off."""
 
-    def __init__(self, cluster):
+    def __init__(self, cluster, every=0.1):
         super().__init__(daemon=True)
-        self._cluster, self._done = cluster, threading.Event()
+        self._cluster, self._every, self._done = cluster, every, threading.Event()
         self.starting = self.stopping = True
 
     def run(self):
-        while not self._done.wait(0.1):
-            for pod in self._cluster.pods():
-                with suppress(RefusedError):  # It changed or went since the list.
-                    self._tend(pod)
+        while not self._done.wait(self._every):
+            with suppress(*OUTAGE):
+                for pod in self._cluster.pods():
+                    with suppress(RefusedError):  # It changed or went since the list.
+                        self._tend(pod)
 
     def stop(self):
         self._done.set()

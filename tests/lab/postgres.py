@@ -40,6 +40,10 @@ class Postgres:
         """Stop the server and drop its connections."""
         self._server.stop()
 
+    def crash(self):
+        """End the server without a checkpoint, so that its next start is a recovery."""
+        self._server.stop(signal.SIGQUIT)
+
     def new_database(self):
         name = f"test_{secrets.token_hex(6)}"
         self._administer(f"CREATE DATABASE {name} OWNER gpufleet")

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 LAB = Path(os.environ.get("GPUFLEET_LAB", "/opt/gpufleet-lab"))
@@ -47,6 +47,14 @@ def run(*argv, env=None, **options):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def children(pid):
+    found = []
+    for listed in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):  # It has ended since.
+            found += map(int, listed.read_text().split())
+    return found
 
 
 def listening(port):
@@ -107,8 +115,8 @@ class Process:
         if not self.running:
             raise ChildProcessError(f"{self.name} exited with {self._child.returncode} while waiting for {what}.")
 
-    def stop(self):
-        self._child.send_signal(self._stop_signal)
+    def stop(self, stop_signal=None):
+        self._child.send_signal(stop_signal or self._stop_signal)
         try:
             self._child.wait(timeout=15)
         except subprocess.TimeoutExpired:

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import time
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,8 @@ MailProg=/bin/true
 MessageTimeout=3
 KillWait=3
 SchedulerParameters=sched_interval=1,sched_min_interval=0,batch_sched_delay=0,bf_interval=1
-NodeName=node-[1-3] NodeHostname=localhost Port=[17001-17003] CPUs=8 Gres=gpu:h100:4,shard:16 Features=ib Weight=9
+NodeName=DEFAULT CPUs=8 Gres=gpu:h100:{gpus},shard:16 Features=ib Weight=9
+NodeName=node-[1-{nodes}] NodeHostname=localhost Port=[17001-17{nodes:03}]
 PartitionName=gpu Nodes=ALL Default=YES
 PartitionName=low Nodes=ALL
 PartitionName=scavenger Nodes=node-[2-3] AllowAccounts=guests
@@ -41,10 +43,8 @@ INIT = '"$@" & wait'
 
 
 class SlurmLab:
-    nodes = ("node-1", "node-2", "node-3")
-    gpus_per_node = 4
-
-    def __init__(self, folder, enter):
+    def __init__(self, folder, enter, nodes=3, gpus_per_node=4):
+        self.nodes, self.gpus_per_node = tuple(f"node-{number + 1}" for number in range(nodes)), gpus_per_node
         self.folder, self._enter, self._daemons = folder, enter, {}
         self._env = {"SLURM_CONF": folder / "slurm.conf"}
         for index in range(self.gpus_per_node):
@@ -69,14 +69,17 @@ class SlurmLab:
 
     def submit(self, *options, on=None, script="sleep 600"):
         """Start a command or a batch file, and return the job's id. It prefers the nodes `on` but is not tied there."""
-        if on:
-            self.run("scontrol", "update", f"NodeName={on}", "Weight=1")
         body = [script] if isinstance(script, Path) else ["--wrap", script]
-        job = self.run("sbatch", "--parsable", *options, *body).strip()
-        wait_for(lambda: self.job(job, "State") == "RUNNING", f"job {job} to run")
-        if on:
-            self.run("scontrol", "update", f"NodeName={on}", "Weight=9")
+        with self.preferring(on) if on else nullcontext():
+            job = self.run("sbatch", "--parsable", *options, *body).strip()
+            wait_for(lambda: self.job(job, "State") == "RUNNING", f"job {job} to run")
         return job
+
+    @contextmanager
+    def preferring(self, nodes):
+        self.run("scontrol", "update", f"NodeName={nodes}", "Weight=1")
+        yield
+        self.run("scontrol", "update", f"NodeName={nodes}", "Weight=9")
 
     def enqueue(self, *options):
         """Submit a batch job without waiting for it to start."""
@@ -115,20 +118,28 @@ class SlurmLab:
         self._start("slurmctld", ["slurmctld", "-D"], signal.SIGTERM)
         self._daemons["slurmctld"].wait_until(self._listening, "slurmctld")
 
-    def reboot_node(self, node, gpus=gpus_per_node):
-        """End the node's slurmd and jobs, and let it register as newly booted, with this many GPUs."""
-        self._daemons[node].stop()
+    def reboot_node(self, node, gpus=None):
+        self.stop_node(node)
         time.sleep(1)  # Slurm compares the boot with the node's last answer in whole seconds.
-        self._start_node(node, gpus, "-b")
+        self.boot_node(node, gpus)
 
-    def reset(self):
-        """Start afresh: no jobs, drains or paused partitions."""
+    def stop_node(self, node):
+        """End the node's slurmd and jobs."""
+        self._daemons[node].stop()
+
+    def boot_node(self, node, gpus=None):
+        """Let the node register as newly booted, with this many GPUs."""
+        self._start_node(node, gpus or self.gpus_per_node, "-b")
+
+    def reset(self, settings=""):
+        """Start afresh: no jobs, drains or paused partitions. `settings` are more lines for slurm.conf."""
         self.stop(keep="munged")
         shutil.rmtree(self.folder / "state", ignore_errors=True)
         for output in self.folder.glob("slurm-*.out"):
             output.unlink()
         (self.folder / "state").mkdir()
-        (self.folder / "slurm.conf").write_text(SLURM_CONF.format(folder=self.folder))
+        usual = SLURM_CONF.format(folder=self.folder, nodes=len(self.nodes), gpus=self.gpus_per_node)
+        (self.folder / "slurm.conf").write_text(usual + settings)
         self.start_controller()
         for node in self.nodes:
             self._start_node(node, self.gpus_per_node)
@@ -156,12 +167,20 @@ class SlurmLab:
         return self.run("ss", "--no-header", "--listening", "--tcp", "sport = 6817")
 
 
+@contextmanager
+def slurm_lab(**size):
+    with lab_folder("slurm") as folder, private_network(folder) as enter:
+        cluster = SlurmLab(folder, enter, **size)
+        try:
+            yield cluster
+        finally:
+            cluster.stop()
+
+
 @pytest.fixture(scope="session")
 def slurm_cluster():
-    with lab_folder("slurm") as folder, private_network(folder) as enter:
-        cluster = SlurmLab(folder, enter)
+    with slurm_lab() as cluster:
         yield cluster
-        cluster.stop()
 
 
 @pytest.fixture

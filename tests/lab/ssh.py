@@ -1,17 +1,19 @@
 """Real sshd hosts, each in its own network, pid and mount namespaces, that really go down and come back."""
 
+import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from gpufleet.standin.host import StandinHost
-from tests.lab.processes import Process, contained, lab_folder, private_network, run, wait_for
+from tests.lab.processes import Process, children, contained, lab_folder, private_network, run, wait_for
 
 PORT = 2222
 DOWNTIME = 1
@@ -60,8 +62,11 @@ Subsystem sftp internal-sftp
 """
 # The controller stays in the ordinary network, and is handed a socket that was connected inside the host's.
 CONNECT = f"""\
-import socket
-host = socket.create_connection(("127.0.0.1", {PORT}))
+import socket, sys
+try:
+    host = socket.create_connection(("127.0.0.1", {PORT}))
+except OSError as error:
+    sys.exit(str(error))
 socket.send_fds(socket.socket(fileno=1), [b"0"], [host.fileno()])
 """
 SSH_CONFIG = """\
@@ -88,6 +93,8 @@ class SshHost:
         self.hardware = StandinHost.create(folder / "hardware", name=self.name, **hardware)
         self._lock, self._closed = threading.RLock(), threading.Event()
         self._powered, self._comes_back = True, True
+        # For what else runs on a real host, such as its scheduler's daemon.
+        self.when_down = self.when_booted = lambda: None
         self._write_files()
         self._new_host_key()
         with self.known_hosts.open("a") as known:
@@ -137,13 +144,28 @@ class SshHost:
             self._powered = False
             self._init.kill()
             wait_for(lambda: not self.is_up(), f"{self.name} to go down")
+            self.when_down()
 
     def power_on(self):
         with self._lock:
             if not self._powered:
                 self._powered = True
-                self.hardware.boot()
-                self._start()
+                self._boot()
+
+    @contextmanager
+    def unplugged(self):
+        """Its SSH connections are dropped, and no new one is made during the block. Its programs run on."""
+        connections = [self._init.pid]
+        for _generation in ("init", "sshd", "sshd of a connection"):
+            connections = [child for parent in connections for child in children(parent)]
+        for pid in connections:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        run(*self._enter, "ip", "link", "set", "lo", "down")
+        try:
+            yield
+        finally:
+            run(*self._enter, "ip", "link", "set", "lo", "up")
 
     def stay_down_after_reboot(self, stay=True):
         """`shutdown -r` takes it down, and only `power_on` brings it back."""
@@ -167,11 +189,16 @@ class SshHost:
             with self._lock:
                 if not self._powered or self._init.running:
                     continue
+                self.when_down()
                 if not self._comes_back or (self.folder / "halted").exists():
                     self._powered = False
                 elif not self._closed.wait(DOWNTIME):
-                    self.hardware.boot()
-                    self._start()
+                    self._boot()
+
+    def _boot(self):
+        self.hardware.boot()
+        self.when_booted()
+        self._start()
 
     def _start(self):
         (self.folder / "halted").unlink(missing_ok=True)
