@@ -1,0 +1,93 @@
+"""What Ansible passes over in an inventory, with a warning or without. It may be the line that forbids a repair."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.utils.display import Display
+from ansible.utils.vars import load_extra_vars
+
+from .core.errors import InputError
+from .core.policy import PREFIX, Policy
+
+_UNPARSED = re.compile(r"Unable to parse ([^,]*) as an inventory source")
+_SKIPPED = re.compile(r"Skipping (unexpected key |key \(\W*gpu|'\W*gpu)")
+_AS_SAVED = re.compile(r"(\.ya?ml|\.json)?(\.txt)?$", re.IGNORECASE)
+_BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def require_whole_inventory(inventory: Any, loader: Any) -> None:
+    """For the `InventoryManager` and `DataLoader` of a run, in Ansible's main process or a fork of it."""
+    for mistake in chain(_arguments(loader), _warnings(), _host_names(inventory), _variable_files(inventory)):
+        raise InputError(mistake)
+
+
+def _arguments(loader: Any) -> Iterator[str]:
+    if "_raw_params" in load_extra_vars(loader):
+        yield (
+            "Ansible passes over a part of -e that is not NAME=VALUE. Write no spaces around the =, "
+            "-e \"NAME='a b'\" for a value with spaces, and -e @FILE for a file."
+        )
+
+
+def _warnings() -> Iterator[str]:
+    warnings = sorted(warning.removeprefix("[WARNING]:").strip() for warning in Display()._warns)
+    for warning in warnings:
+        if (source := _UNPARSED.match(warning)) and not Path(source[1]).is_dir():
+            if _content(Path(source[1])).startswith(_BOMS):
+                yield f"Ansible cannot read the inventory {source[1]}. Save it as UTF-8 without a BOM."
+            causes = dict.fromkeys(_gist(cause) for cause in warnings if cause.startswith("Failed to parse inventory"))
+            yield " ".join([f"Ansible cannot read the inventory {source[1]}.", *list(causes)[-3:]])
+        elif _SKIPPED.match(warning):
+            yield f"Ansible passes over a part of the inventory: {_gist(warning)}"
+        elif warning.startswith("Found duplicate mapping key"):
+            origin = re.search(r"^Origin: (.*?)(:\d+)*$", warning, re.MULTILINE)
+            if PREFIX in warning or (origin and PREFIX.encode() in _content(Path(origin[1]))):
+                yield f"{_gist(warning)} Ansible takes only the last.{f' {origin[0]}' if origin else ''}"
+
+
+def _gist(warning: str) -> str:
+    """Without any quotation from the file that may hold a secret."""
+    return re.sub(r"(pass\w*|notify|store)\s*[:=].*", r"\1...", warning.splitlines()[0].rstrip("."))[:300] + "."
+
+
+def _host_names(inventory: Any) -> Iterator[str]:
+    for name in inventory.hosts:
+        if not name.isprintable():
+            yield f"The host {name.partition('=')[0]!a} has a BOM or a no-break space in its name. Remove it."
+        elif name.startswith(PREFIX) and (variable := name.partition("=")[0])[len(PREFIX) :] in Policy.model_fields:
+            yield f"Ansible takes {variable} for a host. Move it under vars, or in an INI file under [GROUP:vars]."
+
+
+def _variable_files(inventory: Any) -> Iterator[str]:
+    """Those that miss a host's or group's name by letter case, domain or extension. Others may be of former hosts."""
+    sources = [Path(source) for source in inventory._sources if "," not in source]
+    for base in {source if source.is_dir() else source.parent for source in sources}:
+        for folder, names in ((base / "host_vars", inventory.hosts), (base / "group_vars", inventory.groups)):
+            extensions = ("", *constants.YAML_FILENAME_EXTENSIONS)
+            unread = [
+                file
+                for file in folder.glob("*")
+                if not any(file.name.removesuffix(extension) in names for extension in extensions)
+            ]
+            alike = {key: name for name in names for key in (_short(name), name.lower())} if unread else {}
+            for file in unread:
+                stem = _AS_SAVED.sub("", file.name).lower()
+                if stem in alike and PREFIX.encode() in _content(file):
+                    yield f"Ansible does not read {file}, which holds gpufleet variables. Name it {alike[stem]}.yml."
+
+
+def _short(host: str) -> str:
+    return host.lower().partition(".")[0]
+
+
+def _content(path: Path) -> bytes:
+    """Of a file, or of the files in a folder."""
+    try:
+        return b"".join(file.read_bytes() for file in (path, *path.glob("**/*")) if file.is_file())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
