@@ -21,7 +21,8 @@ _UNCHECKED = (1).to_bytes(4, "little")  # PEP 552: run the compiled code without
 def program(entry: str, *arguments: object) -> bytes:
     """A zip application that exits with what `main(*arguments)` of the module `entry` returns.
 
-    The code is compiled for this Python, and any other falls back on the source. Equal inputs give equal bytes.
+    The code is compiled for this Python, and any other falls back on the source. Equal inputs give equal bytes,
+    as long as the package has no literal set of strings: Python 3.9 compiles those in a random order.
     """
     start = f"from {entry.replace(_HERE, PACKAGE, 1)} import main\nraise SystemExit(main(*{arguments!r}))\n"
     files = {"__main__": start, f"{PACKAGE}/__init__": "", **dict(_sources(_HERE))}

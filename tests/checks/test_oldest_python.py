@@ -32,7 +32,14 @@ def host(tmp_path):
 
 def test_all_host_code_loads_under_a_real_3_9(host):
     version = subprocess.check_output([host.python, "-c", IMPORT_ALL], text=True)
-    assert version == "3 9\n", "Run `sudo tests/lab/install-python`."
+    assert version == "3 9\n", "Run `sudo tests/lab/install`."
+
+
+def test_installing_the_preflight_again_changes_nothing(host, monkeypatch):
+    arguments = {"path": str(host.folder / "preflight"), "settings": {"root": "/", "gpus": 2, "rdma_ports": 0}}
+    for seed, changed in (("1", True), ("2", False)):
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        assert call(host, "preflight_program", root=None, **arguments)["changed"] == changed
 
 
 def test_this_folder_runs_every_module_that_has_code():

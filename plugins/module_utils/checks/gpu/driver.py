@@ -46,7 +46,7 @@ CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16
 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75
 
 # The kernels never change, so an illegal address or instruction is the GPU's doing, and no program's.
-HARDWARE_ERRORS = {
+HARDWARE_ERRORS = (
     "CUDA_ERROR_CONTAINED",
     "CUDA_ERROR_ECC_UNCORRECTABLE",
     "CUDA_ERROR_HARDWARE_STACK_ERROR",
@@ -58,7 +58,7 @@ HARDWARE_ERRORS = {
     "CUDA_ERROR_LAUNCH_TIMEOUT",
     "CUDA_ERROR_MISALIGNED_ADDRESS",
     "CUDA_ERROR_NVLINK_UNCORRECTABLE",
-}
+)
 HINTS = {
     "CUDA_ERROR_DEVICE_UNAVAILABLE": "the GPU is busy, or its compute mode forbids this process",
     "CUDA_ERROR_JIT_COMPILER_NOT_FOUND": "the driver's libnvidia-ptxjitcompiler is not installed",
