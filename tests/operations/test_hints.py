@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
-from gpufleet.watch.backlog import BATCH, Backlog
+from gpufleet.watch.backlog import BATCH, Backlog, Suspects
 from gpufleet.watch.hints import LONGEST_MESSAGE, Roster, frames, host_in_syslog, hosts_in_alerts
 from gpufleet.watch.listeners import Address
 from tests.lab.processes import run
@@ -85,6 +85,14 @@ def test_a_host_whose_hints_never_end_is_looked_at_less_and_less():
     backlog.add("quiet")
     assert backlog.take(250) == ["quiet"]
     assert (backlog.take(302), backlog.take(400)) == (["chatty"], [])
+
+
+def test_suspects_are_looked_at_in_turn_one_batch_to_a_gap():
+    suspects, hosts = Suspects(60), [f"node-{n}" for n in range(BATCH + 2)]
+    suspects.update({"sound": "eligible", **dict.fromkeys(hosts, "suspect")}, 0)
+    assert (suspects.take(59), suspects.take(60), suspects.take(61)) == ([], hosts[:BATCH], [])
+    suspects.update({hosts[0]: "suspect", hosts[1]: "eligible", hosts[-1]: "quarantined"}, 62)
+    assert suspects.take(125) == [hosts[-2], hosts[0]]
 
 
 def test_hints_wait_for_a_look_under_way_and_for_room():

@@ -29,6 +29,7 @@ def watch(
     limit: Limit = "",
     extra_vars: ExtraVars = None,
     interval: Annotated[str, typer.Option(help="From the start of one sweep to the start of the next.")] = "5m",
+    suspect_interval: Annotated[str, typer.Option(help="How often to look at suspect hosts, or off.")] = "1m",
     listen: Annotated[str, typer.Option(help="Where to serve /alerts and /metrics, or off.")] = "127.0.0.1:9779",
     syslog: Annotated[str, typer.Option(help="Where to take syslog over UDP and TCP, or off.")] = "127.0.0.1:5514",
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
@@ -37,7 +38,8 @@ def watch(
 
     A hint is never evidence: only what the probes then find on the host counts. SIGTERM or Ctrl-C ends it.
     """
-    seconds = _interval(interval)
+    seconds = _interval(interval, "--interval")
+    for_suspects = 0 if suspect_interval.strip().lower() == "off" else _interval(suspect_interval, "--suspect-interval")
     http_address, syslog_address = Address.parse(listen, "--listen"), Address.parse(syslog, "--syslog")
     meter = Meter(Store(store_setting(inventory or (), extra_vars or ()), read_only=True))
     out, one_line_at_a_time = console(), threading.Lock()
@@ -52,7 +54,8 @@ def watch(
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gpufleet-")))
-        watcher = Watcher(playbook_arguments(inventory, limit, extra_vars, more), seconds, folder, meter, tell)
+        arguments = playbook_arguments(inventory, limit, extra_vars, more)
+        watcher = Watcher(arguments, seconds, for_suspects, folder, meter, tell)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: watcher.stop())
         said = [f"Sweeping every {show_duration(seconds)}."]
@@ -66,10 +69,10 @@ def watch(
         watcher.run()
 
 
-def _interval(given: str) -> float:
+def _interval(given: str, option: str) -> float:
     try:
         if (seconds := parse_duration(given)) < 1:
             raise ValueError("the shortest is 1s")
     except ValueError as error:
-        raise InputError(f"--interval cannot be {given!r}: {error}.") from None
+        raise InputError(f"{option} cannot be {given!r}: {error}.") from None
     return seconds

@@ -1,6 +1,6 @@
 """The hosts that wait for a look. It holds each host once, so no number of hints can grow it past the fleet."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import islice
 
 FIRST_GAP, LONGEST_GAP = 2, 60
@@ -30,4 +30,29 @@ class Backlog:
             del self._waiting[host]
             at, gap = self._last.get(host, (now, 0))
             self._last[host] = now, min(2 * gap, LONGEST_GAP) if gap and now < at + CALM_AFTER else FIRST_GAP
+        return hosts
+
+
+class Suspects:
+    """The hosts that are looked at between sweeps. One batch to a gap, so that many of them cost no more than few."""
+
+    def __init__(self, gap: float) -> None:
+        self._gap = gap
+        self._seen_at: dict[str, float] = {}
+        self._next_at = 0.0
+
+    def update(self, states: Mapping[str, str], now: float) -> None:
+        """From a run that has just looked at these hosts."""
+        for host, state in states.items():
+            self._seen_at.pop(host, None)
+            if state == "suspect" and self._gap:
+                self._seen_at[host] = now
+
+    def take(self, now: float, busy: Collection[str] = ()) -> list[str]:
+        """Those that were seen longest ago. Each is due again only once a run has found it still suspect."""
+        due = (host for host, at in self._seen_at.items() if now >= at + self._gap and host not in busy)
+        hosts = list(islice(due, BATCH)) if now >= self._next_at else []
+        for host in hosts:
+            del self._seen_at[host]
+            self._next_at = now + self._gap
         return hosts

@@ -1,7 +1,7 @@
 """When to start which run. Each kind has its own room, so that none waits for another.
 
 - A sweep collects, decides and cordons for the whole fleet.
-- A look does the same for the hosts that were hinted at.
+- A look does the same for the hosts that were hinted at, or else for those that are suspect.
 - A repair is the whole sweep playbook, for the hosts that a sweep or a look left with a step to take.
 """
 
@@ -17,7 +17,7 @@ from typing import Literal
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError, RepairError, StoreError
 from gpufleet.runner import Json, run_playbook
 
-from .backlog import Backlog
+from .backlog import Backlog, Suspects
 from .hints import Roster
 from .meter import Meter
 from .standby import Standby
@@ -45,6 +45,7 @@ class Watcher:
         self,
         arguments: Sequence[str],
         interval: float,
+        suspect_interval: float,
         folder: Path,
         meter: Meter,
         tell: Callable[[Json], None],
@@ -55,7 +56,7 @@ class Watcher:
         self._arguments, self._interval, self._meter, self._tell = arguments, interval, meter, tell
         self._files = (folder / str(number) for number in count())
         self._changed = threading.Condition()
-        self._backlog, self._due = Backlog(), set[str]()
+        self._backlog, self._suspects, self._due = Backlog(), Suspects(suspect_interval), set[str]()
         self._jobs: list[Job] = []
         self._standby: Standby | None = None
         self._sweep_at = self._standby_at = time.monotonic()
@@ -105,12 +106,17 @@ class Watcher:
         standby, looks = self._standby, self._running("look")
         ready = standby is not None and standby.is_ready
         self._meter.ready.set(ready)
-        if standby and ready and (hosts := self._backlog.take(now, {host for job in looks for host in job.hosts})):
+        if not (standby and ready):
+            return
+        busy = {host for job in looks for host in job.hosts}
+        hinted = self._backlog.take(now, busy)
+        # A suspect that does not answer keeps its look for a minute, and must leave room for hints.
+        if hosts := hinted or (self._suspects.take(now, busy) if len(looks) < MOST_LOOKS - 1 else []):
             next(job for job in looks if job.standby is standby).hosts.update(hosts)
             standby.hand_over(hosts)
             self._standby, self._standby_at = None, now + STANDBY_GAP
             self._meter.ready.set(False)
-            for host in hosts:
+            for host in hinted:
                 self._say("hint", "Looking at it now.", host)
 
     def _start_repair(self) -> None:
@@ -170,8 +176,13 @@ class Watcher:
                 if (roster := Roster(result["names"])).hosts != self.roster.hosts:
                     self._dismiss_standby()
                 self.roster = roster
-            elif action == "plan" and job.kind != "repair":
-                job.due = result.get("due", [])
+            elif action == "plan":
+                self._suspects.update(result.get("states", {}), time.monotonic())
+                job.due = [] if job.kind == "repair" else result.get("due", [])
+            elif action == "notify":
+                # The cordons are placed. Repairs need not wait while the run goes on to read BMCs.
+                self._due.update(job.due)
+                job.due = []
             elif action == "summary" and "due" in result:
                 # The hosts that only wait have left this run, and another may take them up.
                 job.hosts.intersection_update(result["due"])
