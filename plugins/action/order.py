@@ -26,6 +26,7 @@ ORDERS: dict[str, tuple[Callable[..., None], tuple[str, ...]]] = {
     "release": (Orders.release, ("host", "reason")),
     "false_positive": (lambda orders, host, reason: orders.release(host, reason, True), ("host", "reason")),
     "serviced": (Orders.serviced, ("host", "reason")),
+    "forget": (Orders.forget, ("host", "reason")),
     "silence": (_silence, ("host", "fault", "duration", "reason")),
     "emergency": (Orders.emergency, ("host", "reason")),
     "close_review": (Orders.close_review, ("host", "reason")),

@@ -20,7 +20,7 @@ class ActionModule(HostStage):
             tested = self._test(record.gpus)
             record = self.store.hosts([self.host])[self.host]
         faults = [fault.summary for fault in record.faults.values() if fault.severity.quarantines]
-        doubts = [f"Not checked ({probe}): {why}" for probe, why in record.unknown.items()]
+        doubts = [f"Not checked ({probe}): {why}" for probe, why in record.unchecked.items()]
         closed = [] if record.state in IN_SERVICE else [f"It is {record.state}."]
         reasons = faults or [*closed, *doubts, *filter(None, [tested])]
         passed = f"It passed the passive checks, and no test was run. {obstacle}" if obstacle else "It passed."

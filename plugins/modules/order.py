@@ -16,8 +16,8 @@ options:
     description:
       - V(pause), V(resume) and V(reset_breaker) are about the whole fleet.
       - V(dismiss) rules out the O(dependency) that a shared incident blames.
-      - V(quarantine), V(release), V(false_positive), V(serviced), V(silence), V(emergency) and V(close_review)
-        are about O(host).
+      - V(quarantine), V(release), V(false_positive), V(serviced), V(forget), V(silence), V(emergency)
+        and V(close_review) are about O(host).
     type: str
     required: true
   host:

@@ -23,6 +23,7 @@ COMMANDS = {
     "quarantine": ("hosts", "Take a host out of service by hand."),
     "release": ("hosts", "Return a host to service without validation."),
     "serviced": ("hosts", "Say that the work on a host's hardware is done."),
+    "forget": ("hosts", "Say that a host has left the fleet."),
     "silence": ("hosts", "Ignore one fault on one host for a time."),
     "pause": ("fleet", "Stop every evacuation, repair and restoration."),
     "resume": ("fleet", "End a pause."),

@@ -141,7 +141,8 @@ class Rig:
     def act(self, step):
         machine, report = self.machines[step.host], Report(step.task, self.now)
         if error := machine.errors.get(step.task):
-            return [replace(report, error=error, detail=step.run, move=move) for move in step.moves or [None]]
+            report = replace(report, error=error, detail=step.run, untouched=error.startswith("Nothing was reset"))
+            return [replace(report, move=move) for move in step.moves or [None]]
         if step.moves:
             return [replace(report, move=move, error=self._move(machine, move)) for move in step.moves]
         role = self._repair if step.task in REPAIRS else getattr(self, f"_{step.task}", lambda *_: {})

@@ -30,9 +30,14 @@ def test_a_host_that_the_scheduler_put_to_sleep_is_not_dead():
     assert (rig.state(), rig.record().unknown) == ("eligible", {"reach": "the scheduler has powered it down"})
 
 
-def test_a_control_plane_is_never_rebooted_unattended():
+@pytest.mark.parametrize("known_by", ["its label", "its slurmctld, which then crashes"])
+def test_a_control_plane_is_never_rebooted_unattended(known_by):
     rig = Rig(consent={"xid_79": EVERYTHING})
-    rig.machine.scheduler_says = {"control": True}
+    if known_by == "its label":
+        rig.machine.scheduler_says = {"control": True}
+    else:
+        rig.machine.says = {"tenants": {"servers": ["slurmctld"]}}
+        rig.run("1m").machine.says = {}
     rig.fault(79)
     assert (rig.run("1h").repairs(), rig.requests()) == ([], ["reboot"])
 

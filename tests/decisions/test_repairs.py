@@ -197,3 +197,19 @@ def test_an_incident_passes_through_every_state():
     ]
     with pytest.raises(RefusedError, match="cannot go from there to retired"):
         rig.order("retire", ONE, "again")
+
+
+def test_a_reset_that_the_host_refuses_costs_no_try_and_no_cooldown_and_does_not_go_on_for_ever():
+    rig = unattended(48)
+    rig.machine.errors[RESET] = "Nothing was reset. The GPU is held by a daemon."
+    assert (rig.run("1h").repairs(), rig.minutes(REBOOT)) == ([RESET, RESET, REBOOT], [10])
+    rig.machine.errors.clear()
+    rig.fault(48)
+    assert rig.run("5m").repairs()[3:] == [RESET]
+
+
+def test_the_logs_of_a_lost_host_are_saved_once_it_is_back():
+    rig = Rig(consent={"unreachable": EVERYTHING})
+    rig.machine.dead = True
+    rig.run("2h")
+    assert (rig.actions(), len(rig.logged("logs"))) == (["quarantine", "power_cycle", "restore"], 1)

@@ -1,7 +1,13 @@
 """From a finished repair back to service."""
 
+import os
+
 import pytest
 
+from ansible_collections.gpufleet.repair.plugins.module_utils.preflight import state
+from ansible_collections.gpufleet.repair.plugins.module_utils.probes import detectors
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.capacity import measure
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.scorecard import scorecard
 from tests.decisions.rig import EVERYTHING, ONE, Rig
 
 ANYTHING = dict.fromkeys(("xid_79", "xid_48", "gpu_missing", "new_hardware"), EVERYTHING)
@@ -133,9 +139,11 @@ def test_probation_admits_only_low_priority_work_until_it_ends():
 def test_one_gpu_is_excluded_until_the_repair_is_allowed():
     rig = faulty(48, device_command="devices", consent={"xid_48": "restore"}).run("5h")
     assert (rig.machine.closed, rig.machine.excluded) == (False, {rig.machine.uuids()[0]})
+    assert measure(rig.records.hosts.values()).healthy_gpus == 5
     rig.approve("reset_gpu")
     assert rig.run("5m").machine.closed
     assert (rig.run("1h").state(), rig.machine.excluded) == ("eligible", set())
+    assert scorecard(rig.events, rig.now, 2)["unavailable_gpu_hours"] == 1 * 5 + 2 * 0.5
 
 
 @pytest.mark.parametrize(("fault", "errors"), [("nic_fatal", {}), (48, {"exclude": "exit status 1"})])
@@ -152,3 +160,31 @@ def test_a_release_ends_the_incident_and_a_fault_that_remains_opens_the_next():
     rig.mend()
     rig.order("release", ONE, "now it is fine")
     assert (rig.run("5m").state(), rig.machine.closed) == ("eligible", False)
+
+
+@pytest.mark.parametrize(("restarted_by", "burn_ins"), [("a person", 1), ("gpufleet", 0)])
+def test_a_gpu_that_was_lost_before_the_first_sweep_may_have_been_swapped(restarted_by, burn_ins):
+    rig = Rig(first_sweep=False, expected_gpus=2)
+    rig.machine.says = {"gpu": {"gpus": rig.look(ONE).collection.facts["probes"]["gpu"]["gpus"][:1]}}
+    assert rig.run("5m").requests() == ["reboot"]
+    if restarted_by == "gpufleet":
+        rig.approve()
+        rig.sweep()
+    else:
+        rig.machine.restart(rig.now)
+    rig.machine.says = {}
+    assert (rig.run("20m").state(), len(rig.logged("burn_in"))) == ("validating", burn_ins)
+
+
+def test_a_release_forgives_a_pre_flights_miss_and_not_the_next_one(tmp_path):
+    def miss():
+        state.report(tmp_path, "host", "", "A port is down.")
+        os.utime(next((tmp_path / detectors.FOLDER).iterdir()), (rig.now, rig.now))
+        rig.machine.says = {"site": detectors.collect(tmp_path)}
+
+    rig = Rig(mode="approve")
+    miss()
+    rig.run("5m").order("release", ONE, "the cable is back in")
+    assert (rig.run("1h", "30m").state(), rig.record().incidents) == ("eligible", 1)
+    miss()
+    assert rig.run("5m").state() == "awaiting_approval"

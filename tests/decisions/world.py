@@ -31,6 +31,8 @@ class Machine:
     defects: list = field(default_factory=list)
     log: list = field(default_factory=list)
     """This boot's Xids, each with its GPU and time."""
+    last_log: list = field(default_factory=list)
+    """Those of the boot before, if its journal is kept."""
     down_until: float = 0
     repairing: bool = False
     """It is down for a repair, and not by itself."""
@@ -40,6 +42,8 @@ class Machine:
     refuses: bool = False
     broken_probes: set = field(default_factory=set)
     runs_control: bool = False
+    says: dict = field(default_factory=dict)
+    """By probe, facts in place of a healthy host's."""
     speeds: list = field(default_factory=list)
     """What its next GEMM tests measure. The last figure stays."""
     errors: dict = field(default_factory=dict)
@@ -72,8 +76,8 @@ class Machine:
     def show(self, defects, now):
         self.log += [(defect.what, defect.gpu, now) for defect in defects if isinstance(defect.what, int)]
 
-    def restart(self, until, repairing=False):
-        self.repairing = repairing
+    def restart(self, until, repairing=False, journal=False):
+        self.repairing, self.last_log = repairing, self.log if journal else []
         self.boots, self.log, self.down_until, self.dead, self.processes = self.boots + 1, [], until, False, {}
 
     def repair(self, action, until, gpus=None):
@@ -110,7 +114,7 @@ class Machine:
             "host": {"nvidia_library": self.driver} if self.driver else {},
             **{name: {"status": "error", "detail": "it broke", "reports": []} for name in self.broken_probes},
         }
-        probes = {name: probe | seen.get(name, {}) for name, probe in facts["probes"].items()}
+        probes = {name: probe | seen.get(name, {}) | self.says.get(name, {}) for name, probe in facts["probes"].items()}
         return Collection(now, facts | {"boot_id": boot_id, "probes": probes}, runs_control=self.runs_control)
 
     def _healthy(self):
@@ -119,11 +123,19 @@ class Machine:
         return self._facts[self.parts]
 
     def _read_log(self, boot_id, cursor, now):
-        events, read = Events(), cursor["seq"] if cursor and cursor["boot_id"] == boot_id else 0
-        for seq, (xid, gpu, at) in list(enumerate(self.log, 1))[read:]:
-            events.add(Message("xid", xid, pci_address(gpu)), f"NVRM: Xid: {xid}", int(at * 1e6), seq)
+        restarted = cursor and cursor["boot_id"] != boot_id
+        events = _events(self.log, cursor["seq"] if cursor and not restarted else 0, boot_id, now)
+        if restarted and self.last_log:
+            events += _events(self.last_log, cursor["seq"], cursor["boot_id"], now)
         return {
             "since": cursor,
             "cursor": {"boot_id": boot_id, "seq": len(self.log), "usec": int(now * 1e6)},
-            "events": [event | {"boot_id": boot_id} for event in events.facts(now)],
+            "events": events,
         }
+
+
+def _events(log, read, boot_id, now):
+    events = Events()
+    for seq, (xid, gpu, at) in list(enumerate(log, 1))[read:]:
+        events.add(Message("xid", xid, pci_address(gpu)), f"NVRM: Xid: {xid}", int(at * 1e6), seq)
+    return [event | {"boot_id": boot_id} for event in events.facts(now)]

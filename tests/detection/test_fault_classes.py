@@ -145,6 +145,7 @@ EVENTS = {
 # These need a deadline or a network, and have tests of their own in this folder.
 TIMED = {"nvml_hang", "checkpoint_hung", "peer_unreachable", "peers_cut_off"}
 SEEN_FROM_OUTSIDE = {"unreachable", "ssh_refused", "scheduler_not_ready", "scheduler_gpus_missing"}
+SEEN_FROM_OUTSIDE |= {"bmc_critical", "bmc_warning", "powered_off"}
 FROM_THE_FIRST_SWEEP = {"gpu_pcie_limited"}
 RAISED_BY_VALIDATION = {"test_failed", "rdma_test_failed", "new_hardware"}
 

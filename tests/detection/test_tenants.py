@@ -1,11 +1,14 @@
 import subprocess
 import sys
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.repair.plugins.module_utils.probes import host as host_probe
 from ansible_collections.gpufleet.repair.plugins.module_utils.probes.tenants import collect, workload
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.policy import read_policy
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.stages.control import runs_control
 
 HOLD = """
 import sys
@@ -58,3 +61,21 @@ def test_the_host_says_which_scheduler_agent_runs(host):
     for agent in ("kubelet", "slurmd", ""):
         host.set_machine(agent=agent)
         assert host_probe.collect(host.root)["agent"] == agent
+
+
+@pytest.mark.parametrize(
+    ("name", "store", "servers", "control"),
+    [
+        ("slurmctld", "", ["slurmctld"], False),
+        ("postmaster", "postgresql://192.0.2.1/fleet", ["postgres"], True),
+        ("postgres", "store.db", ["postgres"], False),
+        ("slurmd", "postgresql://192.0.2.1/fleet", None, False),
+    ],
+)
+def test_the_servers_of_a_scheduler_and_of_the_store_are_seen(tmp_path, name, store, servers, control):
+    (tmp_path / "proc/1/fd").mkdir(parents=True)
+    (tmp_path / "proc/1/fd/3").symlink_to("socket:[4711]")
+    (tmp_path / "proc/1/comm").write_text(f"{name}\n")
+    facts = {"boot_id": "another", "probes": {"tenants": collect(tmp_path)}}
+    assert facts["probes"]["tenants"].get("servers") == servers
+    assert runs_control(facts, [], read_policy({"gpufleet_store": store})) is control

@@ -40,6 +40,7 @@ gpufleet order:
         - release
         - false_positive
         - serviced
+        - forget
         - silence
         - emergency
         - close_review

@@ -37,4 +37,6 @@ def _report(path: Path) -> Facts:
     if not isinstance(given, dict):
         raise ValueError("it must hold one JSON object")
     report = {"fault": path.name.partition(".")[0], "device": "", "summary": ""}
-    return {key: " ".join(str(given.get(key) or default).split())[:MAX_TEXT] for key, default in report.items()}
+    report = {key: " ".join(str(given.get(key) or default).split())[:MAX_TEXT] for key, default in report.items()}
+    # A pre-flight's miss is one happening, which a person can forgive. The next miss has another stamp.
+    return {**report, "stamp": f"{path.name}@{path.stat().st_mtime_ns}"} if ".preflight-" in path.name else report

@@ -15,19 +15,27 @@ _DEVICE = re.compile(r"/dev/nvidia(?:(\d+)|ctl|-[\w/-]+)(?: \(deleted\))?$")
 # The cgroupfs driver writes a pod's UID with dashes, and the systemd driver with underscores.
 _POD = re.compile(r"pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})")
 _SLURM_JOB = re.compile(r"/job_(\d+)")
+# What a scheduler or the store may depend on. By name, so that one in a container or started by hand is seen too.
+_SERVERS = ("slurmctld", "slurmdbd", "kube-apiserver", "etcd", "postgres", "postmaster")
 
 
 def collect(root: Path) -> Facts:
-    """`ours` lists the pids of gpufleet's own probes and tests, if any hold a GPU, since the driver names them too."""
+    """`ours` lists the pids of gpufleet's own probes and tests that hold a GPU, since the driver names them too.
+
+    `servers` names those of `_SERVERS` that run. Both are left out when they are empty.
+    """
     proc = root / "proc"
     # Mounted with hidepid, /proc would show a plain user no one else's processes, and no error.
     if not (proc / "1").exists():
         raise PermissionError("other users' processes are hidden")
-    found, ours = [], []
+    found, ours, servers = [], [], set()
     for pid in sorted(int(entry.name) for entry in proc.iterdir() if entry.name.isdigit()):
         with suppress(FileNotFoundError, ProcessLookupError):  # It ended meanwhile.
             process = f"{proc}/{pid}"
-            held = _devices(process)
+            opened = _opened(process)
+            if any(target.startswith("socket:") for target in opened) and (name := read(f"{process}/comm")) in _SERVERS:
+                servers.add(name.replace("postmaster", "postgres"))
+            held = [device for device in map(_DEVICE.search, opened) if device]
             if held and is_ours(process):
                 ours.append(pid)
             elif held:
@@ -41,7 +49,8 @@ def collect(root: Path) -> Facts:
                         "workload": workload(read(f"{process}/cgroup", 1 << 16)),
                     }
                 )
-    return {"processes": found, "ours": ours} if ours else {"processes": found}
+    more = {"ours": ours, "servers": sorted(servers)}
+    return {"processes": found, **{key: listed for key, listed in more.items() if listed}}
 
 
 def workload(cgroups: str) -> str:
@@ -52,17 +61,15 @@ def workload(cgroups: str) -> str:
     return pod[1].replace("_", "-") if pod else ""
 
 
-def _devices(process: str) -> list[re.Match[str]]:
-    held = []
+def _opened(process: str) -> list[str]:
+    targets = []
     with os.scandir(f"{process}/fd") as descriptors:
         for descriptor in descriptors:
             try:
-                target = os.readlink(descriptor.path)  # noqa: PTH115
+                targets.append(os.readlink(descriptor.path))  # noqa: PTH115
             except FileNotFoundError:
                 continue
-            if device := _DEVICE.search(target):
-                held.append(device)
-    return held
+    return targets
 
 
 def _user(status: str) -> str:

@@ -4,12 +4,13 @@ from . import limits
 from .actions import ERASES_DATA, REPAIRS, Action
 from .case import Case
 from .evacuation import evacuate
+from .evidence import REACH
 from .incident import Attempt
 from .outcomes import fail, start_validation
 from .quarantine import stays_closed
 from .states import State
 from .steps import Report, Task
-from .tracking import REACH, close_events
+from .tracking import close_events
 from .values import show_duration
 
 
@@ -90,6 +91,7 @@ def reported(case: Case, report: Report) -> None:
     if report.note:
         case.log("repair", report.note)
     attempt.sent, attempt.failure = attempt.sent or report.task is not Task.POLL, report.error
+    attempt.untouched = report.untouched
     attempt.handle = report.detail or attempt.handle
     if report.finished and not report.error and attempt.done_at is None:
         attempt.done_at = case.now

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from netaddr import AddrFormatError, IPNetwork
 from pydantic import SecretStr, field_validator
 
-from .values import Names, Settings, Timeout, typed
+from .values import Duration, Names, Settings, Timeout, typed
 
 NO_BOOT, NETWORK_BOOT = "none", "network"
 IMAGE_SCHEMES = ("http", "https", "nfs", "cifs", "smb")
@@ -13,7 +13,7 @@ IMAGE_SCHEMES = ("http", "https", "nfs", "cifs", "smb")
 
 class BmcPolicy(Settings):
     bmc_url: str = ""
-    """The host's Redfish service, such as `https://10.1.0.17`. With it, gpufleet can `power_cycle` the host."""
+    """The host's Redfish service, such as `https://10.1.0.17`. It gives `power_cycle`, and the BMC's health."""
     bmc_username: str = ""
     """The BMC account. It needs to read systems, reset them and set their boot source."""
     bmc_password: SecretStr = SecretStr("")
@@ -24,8 +24,14 @@ class BmcPolicy(Settings):
     """The ranges that BMCs are in, such as `10.1.0.0/16`. Credentials go to no other address. Empty allows any."""
     bmc_timeout: Timeout = typed("60s")
     """How long one operation on the BMC may take."""
+    bmc_interval: Duration = typed("1h")
+    """How often sweeps read the health of a sound host from its BMC. With `0s` they never ask the BMC."""
     bmc_boot: str = NO_BOOT
     """What `reprovision` boots once: `network`, the URL of an image for virtual media, or `none` to never do so."""
+
+    @property
+    def reads_bmc(self) -> bool:
+        return bool(self.bmc_url and self.bmc_interval)
 
     @field_validator("bmc_url")
     @classmethod

@@ -69,7 +69,7 @@ def count_onset(case: Case) -> None:
     """Each incident counts once, when it first calls for a repair."""
     incident = case.record.incident
     if incident and not incident.counted:
-        incident.counted = any(fault.action and not fault.old for fault in case.record.live_faults)
+        incident.counted = any(fault.needs_repair and not fault.old for fault in case.record.live_faults)
         if incident.counted:
             case.fleet.record.onsets[case.record.name] = case.now
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from .evidence import BMC
 from .faults.model import Scope, Severity
 from .records import HostRecord
 from .states import IN_SERVICE, State
@@ -44,7 +45,7 @@ def measure(hosts: Iterable[HostRecord], demand: float | None = None) -> Capacit
     """Demand is what runs now, on healthy hosts or not, unless it is given."""
     counted = [host for host in hosts if host.gpus and host.state is not State.RETIRED]
     serving = [host for host in counted if host.state in IN_SERVICE and not host.closed]
-    healthy = sum(host.gpus for host in serving)
+    healthy = sum(host.gpus for host in serving) + sum(_beside_excluded(host) for host in counted if host.incident)
     demand = sum(host.used_gpus for host in counted) if demand is None else demand
     return Capacity(
         total_gpus=sum(host.gpus for host in counted),
@@ -56,13 +57,21 @@ def measure(hosts: Iterable[HostRecord], demand: float | None = None) -> Capacit
     )
 
 
+def _beside_excluded(host: HostRecord) -> int:
+    """The GPUs that work on while only the faulty ones are out."""
+    incident = host.incident
+    if incident is None or incident.excluded_at is None or incident.whole_host or host.closed:
+        return 0
+    return host.gpus - len(incident.excluded) if host.state is State.QUARANTINED else 0
+
+
 def fit_for(host: HostRecord) -> list[WorkClass]:
     """The classes of work that its hardware can serve: one bad NIC still leaves a host fit for single-host jobs."""
     if host.silent:
         return []
-    hurt = {
-        kind for fault in host.faults.values() if fault.severity is not Severity.INFO for kind in _HURT_BY[fault.scope]
-    }
+    # A BMC's warning may be for a spare power supply or a full event log, on every host at once.
+    faults = (f for f in host.faults.values() if f.severity is not Severity.INFO and (f.probe != BMC or f.confirmed))
+    hurt = {kind for fault in faults for kind in _HURT_BY[fault.scope]}
     return [kind for kind in _GPU_WORK if kind not in hurt and (not host.accepts or kind in host.accepts)]
 
 

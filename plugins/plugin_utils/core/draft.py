@@ -29,6 +29,8 @@ class Plan:
     events: list[Event] = field(default_factory=list)
     records: Records = field(default_factory=Records)
     """Those that the store must save."""
+    bmc_due: list[str] = field(default_factory=list)
+    """The hosts whose BMC is to be read, the most urgent first. It changes nothing, so it is no step."""
 
 
 class Draft:

@@ -6,6 +6,9 @@ from typing import Any
 from .steps import Report, Task
 from .work import NodeView
 
+# The sources outside the host, named as its own probes are. `reach` is whether the host gave facts at all.
+REACH, SCHEDULER, LABELS, BMC = "reach", "scheduler", "labels", "bmc"
+
 
 @dataclass(slots=True)
 class Collection:
@@ -23,6 +26,16 @@ class Collection:
     took: float = 0
 
 
+@dataclass(frozen=True, slots=True)
+class BmcReading:
+    at: float
+    """The controller's time just before it asked."""
+    power: str = ""
+    health: str = ""
+    """Both in Redfish's words, such as `Off` and `Critical`."""
+    error: str = ""
+
+
 @dataclass(slots=True)
 class Evidence:
     collection: Collection | None = None
@@ -32,3 +45,4 @@ class Evidence:
     """The caller is about to do this. If the plan has that step, the intent is recorded."""
     overrides: dict[str, Any] = field(default_factory=dict)
     """The policy variables set on the command line, to be recorded with an action."""
+    bmc: BmcReading | None = None

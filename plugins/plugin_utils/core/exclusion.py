@@ -50,4 +50,4 @@ def reported(case: Case, report: Report) -> None:
         incident.excluded, incident.excluded_at = (), None
     else:
         incident.excluded_at = case.now
-        case.log("blocked", f"No new work is placed on {', '.join(incident.excluded)}.")
+        case.log("blocked", f"No new work is placed on {', '.join(incident.excluded)}.", gpus=len(incident.excluded))

@@ -46,8 +46,8 @@ def why_not_free(record: HostRecord) -> str:
     """Why a host may not be loaded with a test. A job's GPUs look idle until it opens them, so any work counts."""
     if record.state not in IN_SERVICE or record.live_faults:
         return f"It is {record.state}."
-    if record.unknown:
-        return f"It could not be checked: {', '.join(record.unknown)}."
+    if record.unchecked:
+        return f"It could not be checked: {', '.join(record.unchecked)}."
     return "Its GPUs are in use." if record.used_gpus or record.active_gpus else ""
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from .capacity import Capacity, Room, measure
 from .draft import Draft
+from .evidence import SCHEDULER
 from .policy import Policy
 from .records import HostRecord
 from .states import State
@@ -19,7 +20,7 @@ SAMPLE_EVERY = 5 * MINUTE
 def members(hosts: Iterable[HostRecord], now: float) -> list[HostRecord]:
     """The hosts that limits are a share of."""
     since, retired = now - GONE_AFTER, State.RETIRED
-    return [host for host in hosts if host.swept_at > since and host.gpus and host.state is not retired]
+    return [h for h in hosts if h.swept_at > since and h.gpus and h.state is not retired and h.left_at is None]
 
 
 class Fleet:
@@ -34,8 +35,20 @@ class Fleet:
         return members(self.draft.hosts.values(), self.draft.now)
 
     @cached_property
-    def troubled(self) -> list[HostRecord]:
+    def open(self) -> list[HostRecord]:
+        """Those with a fault or an incident, as they were when their evidence had been taken in."""
         return [host for host in self.draft.hosts.values() if host.incident or host.faults]
+
+    @cached_property
+    def troubled(self) -> list[HostRecord]:
+        """The same, less those that have left the fleet."""
+        hosts = (self.draft.hosts[host.name] for host in self.open)
+        return [host for host in hosts if host.left_at is None]
+
+    @cached_property
+    def scheduler_answers(self) -> bool:
+        """For most hosts, so that its silence about one is that node's own."""
+        return 2 * sum(SCHEDULER in host.unknown for host in self.members) <= len(self.members)
 
     @cached_property
     def quarantined_unattended(self) -> set[str]:

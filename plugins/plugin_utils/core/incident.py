@@ -29,7 +29,9 @@ class Fault:
     event: bool = False
     count: int = 1
     old: bool = False
-    """It happened before gpufleet knew the host, or before the host's last boot."""
+    """It happened too long ago to say anything of the host's present health."""
+    restarted: bool = False
+    """A restart that gpufleet did not order has done its repair. The host has yet to prove that."""
     confirmed: bool = False
     """It calls for quarantine."""
     clear_since: float | None = None
@@ -41,6 +43,10 @@ class Fault:
     def label(self) -> str:
         what = self.name if self.xid is None else f"Xid {self.xid}"
         return f"{what} on {self.device}" if self.device else what
+
+    @property
+    def needs_repair(self) -> bool:
+        return self.action is not None and not self.restarted
 
 
 def labels(faults: Iterable[Fault]) -> str:
@@ -118,6 +124,8 @@ class Attempt:
     """When its provider said that it was done. The host has yet to show it."""
     finished_at: float | None = None
     failure: str = ""
+    untouched: bool = False
+    """The host refused it before it changed anything."""
 
 
 @dataclass(slots=True)
@@ -150,6 +158,10 @@ class Incident:
     """Every fault that has called for quarantine, also those since cleared."""
     counted: bool = False
     """The breaker has seen it."""
+    missed_at: float | None = None
+    """When a pass first noticed that no sweep asks about the host any more."""
+    tested_for: tuple[str, ...] = ()
+    """The faults for which the host was tested while it was only suspect."""
 
     # People
     requests: list[Request] = field(default_factory=list)
@@ -190,12 +202,15 @@ class Incident:
     """Work is being moved."""
     wants_room: bool = False
     paused_admissions: bool = False
+    paused_queues: tuple[str, ...] = ()
     untidy: bool = False
 
     # Repair
     logs: str = ""
     logs_at: float | None = None
     logs_error: str = ""
+    logs_caught_up: bool = False
+    """The logs of a boot that ended unseen were asked for afterwards."""
     missing_tools: str | None = None
 
     # Validation and return

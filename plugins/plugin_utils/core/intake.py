@@ -1,27 +1,27 @@
 """Taking a host's evidence into its record."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from . import tracking
-from .actions import REPAIRS, Action
+from . import bmc, leavers, tracking
+from .actions import Action
 from .case import Case
 from .errors import InputError
-from .evidence import Collection
+from .evidence import BMC, LABELS, REACH, SCHEDULER, Collection
+from .faults.causes import LOSSES
 from .faults.examine import after_repair, examine, label_signals, make_signal
 from .faults.model import Examination, Gpu, Signal
-from .preflight import fabric_reported, preflight_reported
+from .preflight import fabric_reported, preflight_reported, suspect_reported
 from .records import Memory
 from .states import IN_QUARANTINE, IN_SERVICE, State
 from .steps import Task
-from .tracking import NEW_HARDWARE, REACH, UNREACHABLE
-from .values import DAY
+from .tracking import NEW_HARDWARE, UNREACHABLE
+from .values import DAY, FOREVER
 from .work import NodeView
 
-SCHEDULER, LABELS = "scheduler", "labels"
-# How long a change stays a suspect for new faults.
+# How long a change stays a suspect for new faults, and how long a control plane's daemon may only have crashed.
 RECENT = DAY
-_CURED_BY_A_REBOOT = (None, *(action for action in REPAIRS if action is not Action.SERVICE))
 
 
 def take_in(case: Case) -> None:
@@ -41,6 +41,7 @@ def take_in(case: Case) -> None:
     collection = case.evidence.collection
     # Passes overlap, so the evidence of one may arrive after a later one's. A sweep in the future is a clock's error.
     if collection and not collection.at < record.swept_at <= case.now:
+        leavers.note_return(case, collection.at)
         if collection.facts is None:
             _no_facts(case, collection)
         elif collection.facts["boot_id"] != (case.memory.previous_boot_id or None):
@@ -48,11 +49,15 @@ def take_in(case: Case) -> None:
         record.swept_at = collection.at
     if case.evidence.node and policy.scheduler != "none":
         _scheduler_view(case, case.evidence.node)
+    if case.evidence.bmc:
+        bmc.take_in(case, case.evidence.bmc)
     for report in case.evidence.reports:
         if report.task is Task.PREFLIGHT:
             preflight_reported(case, report)
         elif report.task is Task.CROSS_HOST and record.state in IN_SERVICE:
             fabric_reported(case, report)
+        elif report.task is Task.VALIDATE and record.state is State.SUSPECT and case.incident.tested_for:
+            suspect_reported(case, report)
 
 
 def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
@@ -60,6 +65,7 @@ def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
     repaired = record.state is State.UNDER_REPAIR and record.attempts[-1].done_at is not None
     found = examine(facts, after_repair(was.baseline) if repaired else was.baseline, case.policy, at)
     rebooted = record.boot_id not in ("", found.boot_id)
+    unnamed_loss = rebooted and _may_have_been_swapped(case)
     first_log = at if "kernel_log" in found.answered else None
     host = facts["probes"].get("host", {})
     case.draft.plan.records.memories[record.name] = Memory(
@@ -70,26 +76,39 @@ def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
         versions=found.versions,
         identity={key: host[key] for key in ("serial", "uuid", "machine_id") if host.get(key)} or was.identity,
         absent=found.absent,
-        changes={text: t for text, t in was.changes.items() if t > at - RECENT} | dict.fromkeys(found.changes, at),
+        changes=_still_recent(was.changes, found.changes, at),
         speeds=was.speeds,
         agent=host.get("agent", was.agent),
+        control_plane=_still_recent(was.control_plane, found.control_plane, at),
         previous_boot_id=record.boot_id if rebooted else was.previous_boot_id,
     )
-    record.boot_id, record.unknown, record.runs_control = found.boot_id, found.unknown, collection.runs_control
+    record.boot_id, record.runs_control = found.boot_id, collection.runs_control
+    _set_unknown(case, found.unknown)
     record.reached_at, record.silent = at, False
     _count_gpus(case, found)
     if rebooted:
         case.log("boot", f"It has restarted: boot id {found.boot_id}.", boot_id=found.boot_id)
-        tracking.close_events(case, _CURED_BY_A_REBOOT, "was cleared by the restart")
+        tracking.close_events(case, (None, *tracking.CURED_BY_A_RESTART), "was cleared by the restart")
     for change in found.changes:
         case.log("change", f"{change[0].upper()}{change[1:]}.")
     if was.gpus != found.gpus:
-        _note_new_hardware(case, was.gpus, found.gpus)
+        _note_new_hardware(case, was.gpus, found.gpus, unnamed_loss)
     if found.signals or record.faults:
-        signals = [signal for signal in found.signals if not _already_repaired(case, signal)]
+        signals = [signal for signal in found.signals if not _dealt_with(case, signal)]
+        elsewhere = (LABELS, SCHEDULER, BMC) if case.policy.reads_bmc else (LABELS, SCHEDULER)
         # That covers a rule or a folder that has left the policy, and so gives no answer any more.
-        answered = {fault.probe for fault in record.faults.values()} - {*found.unknown, LABELS, SCHEDULER}
+        answered = {fault.probe for fault in record.faults.values()} - {*found.unknown, *elsewhere}
         tracking.follow(case, signals, answered, at + collection.took)
+
+
+def _still_recent(earlier: dict[str, float], now: Iterable[str], at: float) -> dict[str, float]:
+    return {text: then for text, then in earlier.items() if then > at - RECENT} | dict.fromkeys(now, at)
+
+
+def _set_unknown(case: Case, unknown: dict[str, str]) -> None:
+    """The BMC is not asked at every sweep, so its last failure stands."""
+    failure = case.record.unknown.get(BMC)
+    case.record.unknown = {**unknown, BMC: failure} if failure and case.policy.reads_bmc else unknown
 
 
 def _count_gpus(case: Case, found: Examination) -> None:
@@ -102,25 +121,33 @@ def _count_gpus(case: Case, found: Examination) -> None:
         record.owners = tuple(sorted({tenant.user for tenant in found.tenants or ()}))
 
 
-def _already_repaired(case: Case, signal: Signal) -> bool:
-    """The end of the log from before a repair's restart is that incident's evidence, and not news."""
+def _dealt_with(case: Case, signal: Signal) -> bool:
+    if signal.details.get("stamp") in case.record.forgiven:
+        return True
+    # The end of the log from before a repair's restart is that incident's evidence, and not news.
     repaired = signal.earlier_boot and case.record.state is State.UNDER_REPAIR
     if repaired:
         case.log("evidence", f"From before the restart: {signal.summary}")
     return repaired
 
 
-def _note_new_hardware(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...]) -> None:
+def _may_have_been_swapped(case: Case) -> bool:
+    """A GPU that was lost before the first sweep has no UUID to compare. Only our own restart rules out a swap."""
+    record = case.record
+    ours = record.state is State.UNDER_REPAIR and record.attempts[-1].action in tracking.CURED_BY_A_RESTART
+    return not ours and any(fault.name in LOSSES for fault in record.faults.values())
+
+
+def _note_new_hardware(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...], unnamed_loss: bool) -> None:
     known, present = {gpu.uuid for gpu in before}, {gpu.uuid for gpu in now}
     removed = [gpu for gpu in before if gpu.uuid and gpu.uuid not in present]
     added = [gpu for gpu in now if gpu.uuid and gpu.uuid not in known]
-    if not (removed and added):
+    if not (added and (removed or unnamed_loss)):
         return
     record = case.record
     gone, new = (", ".join(gpu.serial or gpu.uuid for gpu in gpus) for gpus in (removed, added))
-    case.log(
-        "hardware", f"GPU {new} has replaced {gone}.", removed=[*map(asdict, removed)], added=[*map(asdict, added)]
-    )
+    summary = f"GPU {new} has replaced {gone}." if removed else f"GPU {new} may have replaced the one that was lost."
+    case.log("hardware", summary, removed=[*map(asdict, removed)], added=[*map(asdict, added)])
     # The history belongs to the hardware that left. The open incident's tries stay, and so do migrations, or each
     # would earn the next.
     current = record.incident and record.incident.number
@@ -135,9 +162,10 @@ def _note_new_hardware(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...]
 def _no_facts(case: Case, collection: Collection) -> None:
     record = case.record
     asleep = case.node is not None and case.node.asleep
-    record.unknown = {REACH: "the scheduler has powered it down" if asleep else collection.error}
+    _set_unknown(case, {REACH: "the scheduler has powered it down" if asleep else collection.error})
     record.silent = collection.silent and not asleep
-    if asleep or record.state is State.UNDER_REPAIR:
+    down_for_repair = record.state is State.UNDER_REPAIR and case.now < (record.attempts[-1].deadline or FOREVER)
+    if asleep or down_for_repair:
         return
     fault, how = (UNREACHABLE, "does not answer") if collection.silent else ("ssh_refused", "cannot be probed")
     signal = make_signal(case.policy, fault, f"The host {how}: {collection.error}", REACH)

@@ -33,7 +33,7 @@ def is_lost(case: Case) -> bool:
 
 
 def _repairable(case: Case) -> list[Fault]:
-    return [fault for fault in case.record.live_faults if fault.action]
+    return [fault for fault in case.record.live_faults if fault.needs_repair]
 
 
 def _rung(action: Action) -> Action:
@@ -44,18 +44,22 @@ def _climb(case: Case, one_more: Action | None = None) -> Action | None:
     first = heaviest(fault.action for fault in _repairable(case))
     if first is None or any(fault.name == UNCURED and not fault.action for fault in case.record.live_faults):
         return None
-    floor, tries = _rung(first), Counter[Action]()
+    floor, tries, refusals = _rung(first), Counter[Action](), Counter[Action]()
     for attempt in case.record.attempts:
         # Tries of this incident never age out, so slow approvals cannot stretch it into an endless loop.
         ours = attempt.incident == case.incident.number
         if attempt.action is Action.SERVICE:
             tries, floor = Counter({Action.SERVICE: tries[Action.SERVICE] + ours}), _rung(first)
+            refusals.clear()
+        elif attempt.untouched:
+            # It says nothing of the fault. It has a count of its own, so that a host that always refuses moves on.
+            refusals[attempt.action] += ours
         elif ours or attempt.started_at > case.now - REPAIR_MEMORY:
             tries[_rung(attempt.action)] += 1
             floor = (ours and heaviest((floor, _rung(attempt.action)))) or floor
     rungs = (Action.SERVICE,) if floor is Action.SERVICE else LADDER[LADDER.index(floor) :]
-    offered = (_provided(case, rung, first) for rung in rungs if tries[rung] + (rung is one_more) < case.policy.tries)
-    return next(filter(None, offered), None)
+    left = (rung for rung in rungs if max(tries[rung] + (rung is one_more), refusals[rung]) < case.policy.tries)
+    return next(filter(None, (_provided(case, rung, first) for rung in left)), None)
 
 
 def _provided(case: Case, rung: Action, first: Action) -> Action | None:

@@ -46,7 +46,7 @@ def in_window(case: Case) -> bool:
 
 
 def cooled_down(case: Case) -> bool:
-    last = case.record.attempts[-1] if case.record.attempts else None
+    last = next((attempt for attempt in reversed(case.record.attempts) if not attempt.untouched), None)
     if last is None or last.finished_at is None or emergency(case):
         return True
     until = last.finished_at + case.policy.cooldown

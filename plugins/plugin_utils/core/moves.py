@@ -47,7 +47,8 @@ def tidy(case: Case) -> None:
     if incident.conflict:
         # A cancelled drain leaves no checkpoint, deadline or leave to interrupt for the next one.
         incident.departures = {}
-    incident.draining &= case.record.state is State.EVACUATING and not incident.conflict
+    deleted = case.node is None and "scheduler" in incident.paged
+    incident.draining &= case.record.state is State.EVACUATING and not (incident.conflict or deleted)
     incident.wants_room &= incident.draining
     if incident.draining or any(step.task is Task.EVACUATE for step in case.record.steps):
         return
@@ -76,7 +77,7 @@ def _begin(case: Case, moves: Sequence[Move], interrupts: Sequence[Interrupt]) -
         interrupt.begin(case)
     for move in moves:
         if move.verb is Verb.PAUSE_ADMISSIONS and not incident.paused_admissions:
-            incident.paused_admissions = True
+            incident.paused_admissions, incident.paused_queues = True, case.policy.low_priority_queues
             case.log("move", f"Pausing admissions to {', '.join(case.policy.low_priority_queues)}.")
         elif move.workload and move.verb in (Verb.REPLACE, Verb.CHECKPOINT):
             incident.untidy = True

@@ -8,6 +8,7 @@ from .errors import InputError, RefusedError
 from .faults.catalogue import CATALOGUE
 from .faults.model import Scope, Severity
 from .incident import Answer, Attempt, Emergency, Fault, Incident, Request
+from .leavers import leave
 from .policy import XID_NAME
 from .quarantine import enter_quarantine
 from .records import HostRecord, Records, Review, Stop
@@ -16,11 +17,20 @@ from .tracking import NEW_HARDWARE
 from .values import nearest, show_duration
 from .work import work_key
 
+# As many as a host's folder of faults can show.
+_MOST_FORGIVEN = 64
+
 
 @dataclass(frozen=True, slots=True)
 class Person:
     name: str
     groups: frozenset[str] = frozenset()
+
+
+def _forgive_misses(record: HostRecord) -> None:
+    """Only a later pre-flight removes the file of a miss, and a closed node runs none."""
+    stamps = (fault.details["stamp"] for fault in record.faults.values() if "stamp" in fault.details)
+    record.forgiven = (*record.forgiven, *stamps)[-_MOST_FORGIVEN:]
 
 
 class Orders(Draft):
@@ -114,6 +124,7 @@ class Orders(Draft):
         """Return a host to service on this person's word alone."""
         self._require(Role.RESTORATION)
         record, incident = self._incident(host, State.SUSPECT, *(IN_QUARANTINE - {State.UNDER_REPAIR}))
+        _forgive_misses(record)
         record.faults, incident.requests, incident.emergency = {}, [], None
         record.steps, record.holds = [], []
         self.fleet.onsets.pop(host, None)
@@ -160,7 +171,18 @@ class Orders(Draft):
         elif record.attempts[-1].action is not Action.SERVICE:
             raise RefusedError(f"The {record.attempts[-1].action} of {host} is under way, not a service.")
         record.attempts[-1].done_at = self.now
+        _forgive_misses(record)
         self.log("order", f"{self.actor} finished its service: {note}", record)
+
+    def forget(self, host: str, reason: str) -> None:
+        """It is gone from the inventory. A sweep that still finds it there takes its incident up again."""
+        self._require(Role.PLATFORM)
+        record = self._host(host)
+        if record.left_at is not None:
+            raise RefusedError(f"{host} has left the fleet already.")
+        if record.state is State.UNDER_REPAIR and (record.attempts[-1].deadline or 0) > self.now:
+            raise RefusedError(f"The {record.attempts[-1].action} of {host} is under way. Forget it afterwards.")
+        leave(self, record, f"{self.actor} says that it has left the fleet: {reason}")
 
     def pause(self, reason: str) -> None:
         self._require(Role.PLATFORM)

@@ -115,8 +115,8 @@ def _why_not_unattended(case: Case, action: Action) -> str:
         return f"{case.incident.denied_by} denied a repair of this host"
     if disruptive and case.fleet.record.breaker:
         return "the circuit breaker is open"
-    if action in REPAIRS and (case.record.runs_control or (case.node and case.node.control)):
-        return "the controller or the store runs on this host" if case.record.runs_control else "it is a control plane"
+    if action in REPAIRS and (dependent := _what_depends_on_it(case)):
+        return dependent
     # A host that is down or has no driver looks the same when a person is working on it.
     if disruptive and case.incident.was_closed and not any(fault.event for fault in case.incident.causes.values()):
         return "someone else had closed the node, and may be working on it"
@@ -125,6 +125,14 @@ def _why_not_unattended(case: Case, action: Action) -> str:
     if lacking or not faults:
         return f"there is no consent to {action} for {', '.join(lacking) or 'this incident'}"
     return ""
+
+
+def _what_depends_on_it(case: Case) -> str:
+    if case.record.runs_control:
+        return "the controller or the store runs on this host"
+    if daemons := case.memory.control_plane:
+        return f"it is a control plane, and runs {' and '.join(daemons)}"
+    return "it is a control plane" if case.node and case.node.control else ""
 
 
 def _faults_to_consent_for(case: Case, action: Action) -> list[Fault]:

@@ -4,14 +4,17 @@ from collections.abc import Callable, Mapping
 
 from . import (
     attempts,
+    bmc,
     burn_in,
     bursts,
     exclusion,
     intake,
+    leavers,
     moves,
     quarantine,
     repair,
     restoration,
+    suspicion,
     tracking,
     trials,
     validation,
@@ -22,14 +25,14 @@ from .draft import Draft, Plan
 from .evidence import Evidence
 from .fleet import Fleet
 from .policy import Policy, agreed
-from .records import Records
+from .records import HostRecord, Records
 from .states import State
 from .steps import Hold, Report, Task
 from .values import MINUTE
 
 _WHEN: dict[State, Callable[[Case], None]] = {
-    State.ELIGIBLE: quarantine.when_eligible,
-    State.SUSPECT: quarantine.when_suspect,
+    State.ELIGIBLE: suspicion.when_eligible,
+    State.SUSPECT: suspicion.when_suspect,
     State.QUARANTINED: quarantine.when_quarantined,
     State.EVACUATING: repair.before_repair,
     State.AWAITING_APPROVAL: repair.before_repair,
@@ -90,21 +93,28 @@ def decide(evidence: Mapping[str, Evidence], records: Records, policy: Mapping[s
     for case in cases:
         intake.take_in(case)
 
-    open_cases = [case for case in cases if case.record.faults or case.record.incident]
+    leavers.notice_leavers(fleet, evidence)
+    stand_in = leavers.stand_in(fleet, cases)
+    open_cases = [case for case in cases if case is stand_in or _is_open(case.record)]
     for case in open_cases:
         tracking.confirm(case)
-        quarantine.when_eligible(case)
+        suspicion.when_eligible(case)
         bursts.count_onset(case)
     bursts.correlate(fleet)
     bursts.check_breaker(fleet)
 
     for case in sorted(open_cases, key=_worst_first):
-        _reconcile(case)
+        _reconcile(case, case is stand_in)
         draft.plan.steps += case.record.steps
         draft.plan.holds += case.record.holds
     quarantine.page_over_cap(fleet)
     fleet.sample_capacity()
+    draft.plan.bmc_due = bmc.due(cases)
     return draft.plan
+
+
+def _is_open(record: HostRecord) -> bool:
+    return bool(record.faults or record.incident or record.steps) and record.left_at is None
 
 
 def _worst_first(case: Case) -> tuple[bool, int, float]:
@@ -114,12 +124,14 @@ def _worst_first(case: Case) -> tuple[bool, int, float]:
     return case.record.state is not State.UNDER_REPAIR, -severity, min((f.first_seen for f in faults), default=0)
 
 
-def _reconcile(case: Case) -> None:
+def _reconcile(case: Case, stands_in: bool) -> None:
     earlier = case.record.holds
     for report in case.evidence.reports:
         if case.record.incident and report.task in _REPORTED:
             _REPORTED[report.task](case, report)
     _advance(case)
+    if stands_in and case.record.incident is None:
+        leavers.resume_admissions(case)
     if _claim(case):
         _advance(case)
     _log_new_holds(case, earlier)

@@ -22,3 +22,11 @@ def fabric_reported(case: Case, report: Report) -> None:
     keep(case, judged, case.now - report.claimed_at)
     if judged.failures:
         raise_event(case, "rdma_test_failed", f"The fabric test failed. {judged.failures}")
+
+
+def suspect_reported(case: Case, report: Report) -> None:
+    """The host stays open to jobs, and one that lands may slow a test, so a speed that misses is only logged."""
+    judged = judge(case, report, on_the_host(case.policy.suite("suspect")))
+    keep(case, judged, case.now - report.claimed_at)
+    if judged.failures and not judged.only_slow:
+        raise_event(case, "test_failed", f"It was suspect, and failed its test. {judged.failures}")

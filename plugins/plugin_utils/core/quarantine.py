@@ -4,42 +4,14 @@ from .actions import Action
 from .case import Case
 from .draft import Draft
 from .exclusion import only_devices
-from .faults.model import Severity
 from .fleet import Fleet
 from .incident import labels
-from .ladder import REPAIR_MEMORY, next_repair
+from .ladder import REPAIR_MEMORY
 from .permission import CONSENT, Question, permit, withdraw
 from .records import HostRecord
 from .states import State
 from .steps import Report, Task
-from .tracking import EVENT_LIFETIME, NEW_HARDWARE, UNREACHABLE, persists_at
-
-
-def worries(record: HostRecord) -> list[str]:
-    return list(dict.fromkeys(f.label for f in record.faults.values() if f.severity is not Severity.INFO))
-
-
-def when_eligible(case: Case) -> None:
-    if case.record.state is State.ELIGIBLE and (found := worries(case.record)):
-        case.move(State.SUSPECT, f"Found {', '.join(found)}.")
-
-
-def when_suspect(case: Case) -> None:
-    record = case.record
-    if not worries(record):
-        case.move(State.ELIGIBLE, "Nothing is wrong any more.")
-    elif not record.live_faults:
-        withdraw(case, lambda _: True, "the fault has cleared")
-        watch(case)
-    elif case.policy.mode == "observe":
-        work = (
-            f"wait for {', '.join(w.name for w in case.node.work)} to leave, " if case.node and case.node.work else ""
-        )
-        is_new = all(fault.name == NEW_HARDWARE for fault in record.live_faults)
-        then = next_repair(case) or ("burn it in" if is_new else "ask for investigation")
-        case.hold("observe", f"Would quarantine it, {work}then {then}; gpufleet_mode is observe.", waits_for="platform")
-    else:
-        quarantine(case)
+from .tracking import NEW_HARDWARE
 
 
 def quarantine(case: Case) -> None:
@@ -63,27 +35,6 @@ def enter_quarantine(draft: Draft, record: HostRecord, reason: str) -> None:
     incident.quarantined_at, incident.requests = draft.now, []
     incident.blocked_at = incident.validation = incident.restored_at = None
     record.quarantines = (*(at for at in record.quarantines if at > draft.now - REPAIR_MEMORY), draft.now)
-
-
-def watch(case: Case) -> None:
-    """Say what each fault that calls for nothing yet is waiting for."""
-    for fault in case.record.faults.values():
-        if fault.severity is Severity.INFO or (fault.confirmed and fault.clear_since is None):
-            continue
-        if fault.clear_since is not None:
-            case.hold(
-                "recovering", f"{fault.label} is clear, and must stay so.", fault.clear_since + case.policy.recovery
-            )
-        elif fault.event:
-            why = "is old, and no probe confirms it" if fault.old else "alone calls for nothing"
-            case.hold("watching", f"{fault.label} {why}.", fault.seen_since + EVENT_LIFETIME)
-        elif not fault.severity.quarantines:
-            case.hold("warning", f"{fault.label} is a warning, and repairs nothing.", waits_for="hardware")
-        elif fault.name == UNREACHABLE and fault.last_seen >= persists_at(case, fault):
-            reason = "It does not answer, but the fault may be the controller's: no other source says that it is down."
-            case.hold("no_witness", reason, waits_for="platform")
-        else:
-            case.hold("persistence", f"{fault.label} must last before it quarantines.", persists_at(case, fault))
 
 
 def _quarantined_by(case: Case) -> str:
@@ -110,9 +61,9 @@ def when_quarantined(case: Case) -> None:
     incident, record = case.incident, case.record
     if only_devices(case) or not stays_closed(case):
         return
-    if new := [key for key, fault in record.faults.items() if fault.name == NEW_HARDWARE]:
-        incident.new_hardware = True
-        del record.faults[new[0]]
+    # These call for tests and no repair, so from here on they are only among the incident's causes.
+    incident.new_hardware |= any(fault.name == NEW_HARDWARE for fault in record.faults.values())
+    record.faults = {key: f for key, f in record.faults.items() if not (f.name == NEW_HARDWARE or f.restarted)}
     if incident.causes or not incident.held_by:
         case.move(State.EVACUATING, "New work is blocked.")
     else:
@@ -133,8 +84,7 @@ def stays_closed(case: Case) -> bool:
     if case.policy.scheduler == "none":
         return True
     if node is None:
-        cause = case.evidence.node.error if case.evidence.node else "it was not asked"
-        case.hold("scheduler", f"The scheduler's view is unknown: {cause}", waits_for="the scheduler")
+        _hold_for_the_scheduler(case)
         return False
     if incident.blocked_at is None or (not node.closed and not incident.owns_block):
         reason = labels(incident.causes.values())
@@ -147,6 +97,16 @@ def stays_closed(case: Case) -> bool:
         return False
     _note_conflict(case, opened=not node.closed)
     return node.closed
+
+
+def _hold_for_the_scheduler(case: Case) -> None:
+    cause = case.evidence.node.error if case.evidence.node else "it was not asked"
+    reason = f"The scheduler's view is unknown: {cause.rstrip('.')}."
+    if case.evidence.node and case.fleet.scheduler_answers:
+        advice = "If the node is gone for good, take it out of the inventory, and run `gpufleet forget`."
+        case.hold("scheduler", f"{reason} {advice}", waits_for="platform")
+    else:
+        case.hold("scheduler", reason, waits_for="the scheduler")
 
 
 def _note_conflict(case: Case, opened: bool) -> None:

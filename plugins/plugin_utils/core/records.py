@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .actions import Role
+from .evidence import BMC
 from .faults.model import Gpu, Tenant
 from .incident import Attempt, Emergency, Fault, Incident, Request
 from .states import State
@@ -32,6 +33,10 @@ class HostRecord:
     boot_id: str = ""
     swept_at: float = 0
     reached_at: float | None = None
+    bmc_at: float | None = None
+    """When its BMC was last asked."""
+    left_at: float | None = None
+    """When it was found to have left the fleet. Its incident rests until a sweep asks about it again."""
     silent: bool = False
     unknown: dict[str, str] = field(default_factory=dict)
     """What could not be checked at the last sweep, and why."""
@@ -47,6 +52,8 @@ class HostRecord:
     """The last burn-in that a person asked for."""
     silenced: dict[str, float] = field(default_factory=dict)
     """Until when each fault class or `xid_N` is ignored."""
+    forgiven: tuple[str, ...] = ()
+    """The stamps of the pre-flight misses that a person has dealt with. Their files stay on the host."""
     steps: list[Step] = field(default_factory=list)
     holds: list[Hold] = field(default_factory=list)
 
@@ -54,6 +61,16 @@ class HostRecord:
     def live_faults(self) -> list[Fault]:
         """Those that call for quarantine and have not been seen to clear."""
         return [fault for fault in self.faults.values() if fault.confirmed and fault.clear_since is None]
+
+    @property
+    def unchecked(self) -> dict[str, str]:
+        """What is unknown and bears on its work. A BMC that is down stops no job and no test."""
+        return {probe: why for probe, why in self.unknown.items() if probe != BMC}
+
+    @property
+    def is_idle(self) -> bool:
+        """Known to be so. A job's GPUs look idle until it opens them, so what the scheduler has reserved counts."""
+        return not (self.used_gpus or self.active_gpus or self.unchecked)
 
     @property
     def open_requests(self) -> list[Request]:
@@ -74,6 +91,8 @@ class Memory:
     changes: dict[str, float] = field(default_factory=dict)
     agent: str = ""
     """The scheduler's daemon that runs on the host."""
+    control_plane: dict[str, float] = field(default_factory=dict)
+    """When each of the scheduler's own daemons was last seen on the host."""
     previous_boot_id: str = ""
     speeds: dict[str, list[float]] = field(default_factory=dict)
     """The last few passing figures, by device and metric."""

@@ -6,16 +6,18 @@ from . import limits
 from .actions import ERASES_DATA, REPAIRS, Action
 from .case import Case
 from .evacuation import evacuate
+from .evidence import REACH
 from .faults.model import Severity
 from .incident import Attempt, labels
 from .ladder import REPAIR_MEMORY, gpus_to_reset, is_lost, next_repair
 from .outcomes import hold_unconfirmed, start_validation
 from .permission import Permit, Question, permit, withdraw
-from .quarantine import stays_closed, watch
+from .quarantine import stays_closed
 from .states import State
 from .steps import Report, Task
 from .suites import tests_for
-from .tracking import REACH, was_just_seen
+from .suspicion import watch
+from .tracking import was_just_seen
 from .values import HOUR
 
 # How old the saved logs may be before a repair, and the critical evidence before a migration.
@@ -74,7 +76,7 @@ def _within_reach(case: Case, repair: Action) -> bool:
     if problem := case.record.unknown.get(REACH):
         case.hold("no_answer", f"It cannot be checked before its {repair}: {problem}", waits_for="platform")
         return False
-    if not any(fault.action and was_just_seen(case, fault) for fault in case.record.live_faults):
+    if not any(fault.needs_repair and was_just_seen(case, fault) for fault in case.record.live_faults):
         hold_unconfirmed(case)
         return False
     if (agent := case.memory.agent) and "scheduler" not in case.policy.model_fields_set:
@@ -122,6 +124,7 @@ def _begin(case: Case, repair: Action, authority: Permit, why: str) -> None:
     record.attempts = [*recent, attempt]
     logs = incident.logs if incident.logs_at is not None else "none, as the host does not answer"
     case.log_action(repair, authority.by, f"{repair} for {why}.", logs=logs, emergency=bool(limits.emergency(case)))
+    incident.logs_caught_up &= incident.logs_at is not None
     incident.emergency = incident.logs_at = None
     # A reinstalled or replaced host may register as a new, open node. That is no person's doing.
     incident.owns_block &= repair not in (*ERASES_DATA, Action.SERVICE)
@@ -129,10 +132,13 @@ def _begin(case: Case, repair: Action, authority: Permit, why: str) -> None:
 
 
 def logs_saved(case: Case, report: Report) -> None:
-    case.incident.logs_error = report.error
+    # Those that are saved during a validation lack whatever fails it, so they do not serve the next repair.
+    for_a_repair = case.record.state is not State.VALIDATING
+    if for_a_repair:
+        case.incident.logs, case.incident.logs_error = report.detail, report.error
+        case.incident.logs_at = None if report.error else report.claimed_at
     if report.error:
-        case.incident.logs_at = None
-        case.log("failure", f"Its logs could not be saved, so it is not repaired: {report.error}")
+        then = ", so it is not repaired" if for_a_repair else ""
+        case.log("failure", f"Its logs could not be saved{then}: {report.error}")
     else:
-        case.incident.logs, case.incident.logs_at = report.detail, report.claimed_at
         case.log("logs", f"Saved its logs in {report.detail}.", folder=report.detail)

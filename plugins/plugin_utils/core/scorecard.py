@@ -14,7 +14,7 @@ from .stories import UNAVAILABLE, Story, stories
 from .values import FOREVER, HOUR
 
 # The kinds of event that the scorecard reads.
-KINDS = ("state", "action", "blocked", "request", "answer", "tests", "release", "page", "capacity")
+KINDS = ("state", "action", "blocked", "request", "answer", "tests", "release", "page", "capacity", "left")
 
 Scorecard = dict[str, Any]
 Sample = tuple[float, float, dict[str, Any]]
@@ -49,7 +49,7 @@ def incident_figures(told: Sequence[Story], gpu_hour_cost: float) -> Scorecard:
     unavailable = float(sum(story.gpu_hours_in(*UNAVAILABLE) for story in told))
     return {
         "incidents": len(told),
-        "open_incidents": sum(story.restored_at is None for story in told),
+        "open_incidents": sum(story.ended_at is None for story in told),
         "seconds_to_quarantine": _spread(story.seconds_to_quarantine for story in told),
         "seconds_evacuating": _spread(story.seconds_in(State.EVACUATING) for story in told),
         "seconds_awaiting_approval": _spread(wait for story in told for wait in story.approval_waits),

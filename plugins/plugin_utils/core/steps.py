@@ -112,5 +112,7 @@ class Report:
     """Something for the event log."""
     finished: bool = True
     """False for a repair that has only been started."""
+    untouched: bool = False
+    """For a repair that failed: the host refused it before it changed anything."""
     move: Move | None = None
     results: tuple[Result, ...] = ()

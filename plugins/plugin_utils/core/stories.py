@@ -17,6 +17,8 @@ class Phase:
     state: State
     start: float
     end: float
+    gpus: int | None = None
+    """How many GPUs were out, if not the whole host."""
 
 
 @dataclass(slots=True)
@@ -33,6 +35,8 @@ class Story:
     quarantined_at: float | None = None
     blocked_at: float | None = None
     restored_at: float | None = None
+    left_at: float | None = None
+    """When the host left the fleet with this incident open."""
     false_positive: bool = False
     recurrence: bool = False
     repairs: list[str] = field(default_factory=list)
@@ -42,14 +46,18 @@ class Story:
     lost_gpu_hours: float = 0
     tests: list[Event] = field(default_factory=list)
 
+    @property
+    def ended_at(self) -> float | None:
+        return self.left_at if self.restored_at is None else self.restored_at
+
     def seconds_in(self, state: State) -> float | None:
         """So far, if the host is still in that state. None if it never was."""
         spans = [phase.end - phase.start for phase in self.phases if phase.state is state]
         return sum(spans) if spans else None
 
     def gpu_hours_in(self, *states: State) -> float:
-        spans = (phase.end - max(self.since, phase.start) for phase in self.phases if phase.state in states)
-        return sum(span for span in spans if span > 0) * self.gpus / HOUR
+        phases = (phase for phase in self.phases if phase.state in states)
+        return sum(max(0, p.end - max(self.since, p.start)) * (p.gpus or self.gpus) for p in phases) / HOUR
 
     @property
     def seconds_to_quarantine(self) -> float | None:
@@ -78,7 +86,7 @@ def stories(events: Iterable[Event], now: float, since: float = -FOREVER) -> lis
     return [
         story
         for story in found.values()
-        if story.quarantined_at is not None and (story.restored_at is None or story.restored_at >= since)
+        if story.quarantined_at is not None and (story.ended_at is None or story.ended_at >= since)
     ]
 
 
@@ -88,17 +96,21 @@ def _follow(story: Story, event: Event, now: float) -> None:
         _enter(story, State(data["state"]), event, now)
     elif event.kind == "action" and data["action"] == Action.QUARANTINE and not story.cause:
         story.cause, story.first_evidence = data.get("cause", event.summary), data.get("first_evidence")
-    elif event.kind == "blocked" and story.blocked_at is None:
-        story.blocked_at = event.at
+    elif event.kind == "blocked":
+        story.blocked_at = event.at if story.blocked_at is None else story.blocked_at
+        _narrow(story, data.get("gpus"), event.at)
+    elif event.kind == "left" and story.phases:
+        _leave_or_return(story, event, now)
     elif event.kind == "release":
         story.false_positive = data["false_positive"]
 
 
 def _enter(story: Story, state: State, event: Event, now: float) -> None:
     story.gpus = max(story.gpus, event.data["gpus"])
-    if story.phases:
+    present = story.left_at is None
+    if story.phases and present:
         story.phases[-1].end = event.at
-    if state is not State.ELIGIBLE:
+    if state is not State.ELIGIBLE and present:
         story.phases.append(Phase(state, event.at, max(now, event.at)))
     if state is State.RESTORED:
         story.restored_at = event.at
@@ -107,6 +119,26 @@ def _enter(story: Story, state: State, event: Event, now: float) -> None:
     elif state is State.QUARANTINED:
         # The fault came back before the incident had closed.
         story.restored_at, story.recurrence = None, True
+
+
+def _leave_or_return(story: Story, event: Event, now: float) -> None:
+    """A host that has left the fleet is not unavailable."""
+    if event.data["gone"]:
+        story.phases[-1].end = story.left_at = event.at
+    else:
+        story.left_at = None
+        story.phases.append(Phase(State(event.data["state"]), event.at, max(now, event.at)))
+
+
+def _narrow(story: Story, gpus: int | None, at: float) -> None:
+    """The first exclusion of single GPUs stands for the quarantine so far. A later one, or a block, widens it."""
+    if not story.phases or (last := story.phases[-1]).state is not State.QUARANTINED or last.gpus == gpus:
+        return
+    if last.gpus is None:
+        last.gpus = gpus
+    else:
+        story.phases.append(Phase(last.state, at, last.end, gpus))
+        last.end = at
 
 
 def _count(story: Story, event: Event) -> None:

@@ -9,8 +9,9 @@ def wanted(case: Case) -> list[str]:
     causes = [fault.name for fault in incident.causes.values()]
     # A host whose fault cleared by itself proves only that, so that its jobs need not end first.
     repaired = case.record.live_faults or not causes or any(a.incident == incident.number for a in case.record.attempts)
+    restarted = any(fault.restarted for fault in incident.causes.values())
     suites = ["always", *causes]
-    if repaired or incident.new_hardware:
+    if repaired or restarted or incident.new_hardware:
         suites += ["repair", *policy.workloads, *incident.work_kinds]
         suites += ["recurrence"] if len(case.record.quarantines) > 1 else []
         suites += ["burn_in"] if incident.new_hardware else []

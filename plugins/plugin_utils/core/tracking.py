@@ -3,23 +3,25 @@
 from collections.abc import Collection, Iterable
 from dataclasses import asdict
 
-from .actions import Action, heaviest
+from .actions import REPAIRS, Action, heaviest
 from .case import Case
+from .evidence import BMC
 from .faults.examine import make_signal
 from .faults.model import Severity, Signal
 from .incident import Fault
-from .states import State
-from .values import HOUR, MINUTE
+from .states import IN_QUARANTINE, State
+from .values import DAY, HOUR, MINUTE
 
 UNREACHABLE, NEW_HARDWARE = "unreachable", "new_hardware"
 # A repair or its validation failed. It has no consent of its own, and stands for the incident's causes.
 UNCURED = "uncured"
 # The dependency that every host has on the checks themselves.
 EVERYWHERE = "fleet:all"
-# The probe that the controller makes from outside: whether the host gave facts at all.
-REACH = "reach"
 # How long a lone event keeps a host suspect, and how far before a host's first sweep an event is still news.
 EVENT_LIFETIME = HOUR
+# How long a host may serve on after an event, before only a probe or a test can still hold it against the host.
+STALE_AFTER = DAY
+CURED_BY_A_RESTART = tuple(action for action in REPAIRS if action is not Action.SERVICE)
 # How lately the controller must have reached another host, to blame this one for its silence.
 WITNESS_WITHIN = 5 * MINUTE
 
@@ -46,10 +48,20 @@ def confirm(case: Case) -> None:
     for key, fault in list(case.record.faults.items()):
         if fault.event and fault.severity.quarantines and (milder := _demoted(case, fault)):
             fault.severity, fault.action, fault.confirmed = milder, None, False
+        if _is_stale(case, fault):
+            fault.old, fault.confirmed, fault.seen_since = True, False, case.now
+            case.log("evidence", f"{fault.label} has not come back for a day, so it no longer calls for quarantine.")
         if not fault.confirmed and fault.event and case.now >= fault.seen_since + EVENT_LIFETIME:
             del case.record.faults[key]
         elif fault.severity.quarantines and fault.clear_since is None:
             fault.confirmed = fault.confirmed or _calls_for_quarantine(case, key, fault)
+
+
+def _is_stale(case: Case, fault: Fault) -> bool:
+    """Only observing leaves a host in service unasked. One that the cap keeps there has a request, and waits on."""
+    left_in_service = case.record.state is State.SUSPECT and not case.incident.requests
+    passing = fault.event and fault.confirmed and fault.action in CURED_BY_A_RESTART
+    return left_in_service and passing and case.now >= fault.last_seen + STALE_AFTER
 
 
 def _demoted(case: Case, fault: Fault) -> Severity | None:
@@ -83,7 +95,11 @@ def persists_at(case: Case, fault: Fault) -> float:
 
 def was_just_seen(case: Case, fault: Fault) -> bool:
     """A condition stays open while its probe gives no answer, but that is no ground for a repair."""
-    return fault.event or fault.last_seen >= (case.record.reached_at or 0)
+    record = case.record
+    if fault.probe == BMC:  # It has a pace of its own.
+        repaired_at = (attempt.finished_at or 0 for attempt in record.attempts)
+        return fault.last_seen >= max(record.bmc_at or 0, case.now - HOUR, *repaired_at)
+    return fault.event or fault.last_seen >= (record.reached_at or 0)
 
 
 def _silenced(case: Case, signal: Signal) -> bool:
@@ -96,14 +112,21 @@ def _confirms_an_old_event(case: Case, signal: Signal) -> bool:
     return any(fault.event and fault.old for fault in alike)
 
 
+def _is_old(case: Case, event: Signal, happened: float) -> bool:
+    record, first_sweep = case.record, case.memory.first_examined_at
+    if not event.earlier_boot:
+        return first_sweep is not None and happened < first_sweep - EVENT_LIFETIME
+    # A crash or a person's reboot that beats the sweep must not spare a host its tests. In quarantine it gets them.
+    dealt_with = record.state in IN_QUARANTINE or any((a.finished_at or 0) >= happened for a in record.attempts)
+    return dealt_with or event.age > EVENT_LIFETIME
+
+
 def _note(case: Case, signal: Signal, at: float) -> str:
     key = f"{'event' if signal.event else 'condition'}/{signal.fault}/{signal.xid or ''}/{signal.device}"
     happened = at - signal.age
-    first_sweep = case.memory.first_examined_at
-    predates = first_sweep is not None and happened < first_sweep - EVENT_LIFETIME
-    old = signal.earlier_boot or predates if signal.event else _confirms_an_old_event(case, signal)
+    old = _is_old(case, signal, happened) if signal.event else _confirms_an_old_event(case, signal)
     fault = case.record.faults.get(key)
-    if fault is None or (fault.old and signal.event and not old):
+    if fault is None or (signal.event and not old and (fault.old or (fault.restarted and not signal.earlier_boot))):
         case.record.faults[key] = _open(case, signal, at, old)
         return key
     if fault.event or fault.clear_since is not None:
@@ -138,6 +161,7 @@ def _open(case: Case, signal: Signal, at: float, old: bool) -> Fault:
         event=signal.event,
         count=signal.count,
         old=old,
+        restarted=signal.earlier_boot and signal.action in CURED_BY_A_RESTART,
         domains=tuple(domains),
         details=signal.details,
     )

@@ -66,7 +66,7 @@ def _good_peers(case: Case) -> tuple[str, ...]:
 
 
 def _spare(host: HostRecord) -> bool:
-    return host.state is State.ELIGIBLE and not (host.used_gpus or host.active_gpus or host.closed or host.unknown)
+    return host.state is State.ELIGIBLE and host.is_idle and not host.closed
 
 
 def canary_passes(case: Case, validation: Validation) -> bool:

@@ -1,15 +1,20 @@
 """Proving a host healthy. One that came back from its repair is not yet restored."""
 
+from functools import partial
+
 from . import burn_in, trials
 from .actions import Action
 from .case import Case
+from .evidence import REACH
 from .incident import Validation
 from .outcomes import fail, hold_unconfirmed
 from .permission import withdraw
-from .quarantine import stays_closed, watch
+from .quarantine import stays_closed
 from .restoration import sign_off
+from .steps import Task
 from .suites import passive_tests_for
-from .tracking import REACH, was_just_seen
+from .suspicion import watch
+from .tracking import UNREACHABLE, was_just_seen
 from .validation_settings import PASSIVE_TESTS
 from .values import show_duration
 
@@ -24,6 +29,7 @@ def when_validating(case: Case) -> None:
         case.hold("canary", "Its canary job is running.", until=validation.canary_until)
         return
     closed = stays_closed(case)
+    _catch_up_on_logs(case)
     if not (_no_fault(case, validation) and closed and _fully_seen(case)):
         return
     if validation.passed_at is None:
@@ -47,6 +53,15 @@ def _current(case: Case) -> Validation | None:
         else:
             incident.validation = Validation(case.now, case.record.boot_id, restarts=1)
     return incident.validation
+
+
+def _catch_up_on_logs(case: Case) -> None:
+    """The journal of a host that hung or crashed tells why. It can be read only now, and no test waits for it."""
+    incident = case.incident
+    ended_unseen = any(fault.name == UNREACHABLE or fault.restarted for fault in incident.causes.values())
+    if ended_unseen and not incident.logs_caught_up and REACH not in case.record.unknown:
+        reason = "Saves the logs that could not be read before its restart."
+        case.do(Task.SAVE_LOGS, reason, partial(setattr, incident, "logs_caught_up", True))
 
 
 def _no_fault(case: Case, validation: Validation) -> bool:

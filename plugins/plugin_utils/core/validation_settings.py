@@ -26,6 +26,7 @@ SUITES: dict[str, tuple[str, ...]] = {
     "repair": ("execution", "memory", "gemm"),
     "recurrence": ("bandwidth", "peer_to_peer"),
     "burn_in": GPU_TESTS,
+    "suspect": ("execution",),
     "preflight": ("execution", "gemm"),
     WorkClass.DISTRIBUTED: ("peer_to_peer", "rdma"),
     WorkClass.CHECKPOINTABLE: ("storage",),
@@ -36,14 +37,16 @@ _Name = Annotated[str, AnyCase]
 
 class ValidationPolicy(Settings):
     suites: Annotated[dict[_Name, Annotated[tuple[_Name, ...], OneOrMore]], EmptyIsMapping] = Field(default={})
-    """Tests to add to a suite (`always`, `repair`, `recurrence`, `burn_in`, `preflight`), or for a fault class or a
-    class of work, such as `{repair: [dcgm], rdma_link_down: [cross_host]}`."""
+    """Tests to add to a suite (`always`, `repair`, `recurrence`, `burn_in`, `suspect`, `preflight`), or for a fault
+    class or a class of work, such as `{repair: [dcgm], rdma_link_down: [cross_host]}`."""
     test_commands: Annotated[dict[_Name, Argv], EmptyIsMapping] = Field(default={})
     """The site's own tests by name, for `gpufleet_suites`. Exit status 0 passes, 1 fails, and any other is an error."""
     test_options: Annotated[dict[str, Any], EmptyIsMapping] = Field(default={})
     """Options of the module `health_tests`, such as `{dcgm: {level: 3}}`."""
     test_runs: int = Field(default=3, ge=1, le=100)
     """How often the built-in GPU tests run in a validation, since an intermittent fault can pass once by luck."""
+    test_suspects: bool = True
+    """Whether an idle host runs the suite `suspect` once after a warning about a GPU. It stays open meanwhile."""
     speed_floors: Annotated[dict[str, dict[str, PositiveFloat]], EmptyIsMapping] = Field(default={})
     """In place of the rated figures, by a word of the GPU's model or `all`: `{H100: {gemm_TFLOPS: 600}}`."""
     validation_timeout: Timeout = typed("30m")

@@ -57,7 +57,7 @@ def outage_chart(told: Sequence[Story], since: float, until: float) -> Chart:
         for phase in (phase for phase in story.phases if phase.state in gpus):
             start, end = max(0, (phase.start - since) / width), min(_BARS, (phase.end - since) / width)
             for bar in range(int(start), math.ceil(end)):
-                gpus[phase.state][bar] += story.gpus * (min(end, bar + 1) - max(start, bar))
+                gpus[phase.state][bar] += (phase.gpus or story.gpus) * (min(end, bar + 1) - max(start, bar))
     top, up = _scale(max(map(sum, zip(*gpus.values(), strict=True))))
     paths: dict[str, str] = defaultdict(str)
     for bar in range(_BARS):

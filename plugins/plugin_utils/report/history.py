@@ -9,7 +9,7 @@ from ..core.scorecard import KINDS
 from ..core.states import State
 from ..store.store import Store
 
-_COURSE = ("state", "action", "blocked", "release")
+_COURSE = ("state", "action", "blocked", "release", "left")
 
 
 def last_sweep(records: Records) -> float:
@@ -19,7 +19,8 @@ def last_sweep(records: Records) -> float:
 def present_hosts(records: Records) -> list[HostRecord]:
     """Without those that left the inventory. When sweeps stop, the fleet stays as it was last seen."""
     gone = last_sweep(records) - GONE_AFTER
-    return [host for host in records.hosts.values() if host.swept_at > gone or host.incident]
+    hosts = records.hosts.values()
+    return [host for host in hosts if (host.swept_at > gone or host.incident) and host.left_at is None]
 
 
 def read_events(store: Store, hosts: Iterable[HostRecord], since: float | None) -> list[Event]:
@@ -29,7 +30,7 @@ def read_events(store: Store, hosts: Iterable[HostRecord], since: float | None) 
     start = since - REPAIR_MEMORY
     events = store.events(kinds=KINDS, since=start)
     cut = {host.name for host in hosts if host.incident and host.incident.opened_at < start}
-    first_moves = {(e.host, e.incident): e.data["state"] for e in reversed(events) if e.kind == "state"}
+    first_moves = {(e.host, e.incident): e.data["state"] for e in reversed(events) if e.kind in ("state", "left")}
     cut |= {host for (host, _), state in first_moves.items() if state != State.SUSPECT}
     earlier = store.events(cut, _COURSE) if cut else []
     return [event for event in earlier if event.at < start] + events

@@ -30,6 +30,7 @@ def outlook(record: HostRecord) -> Json:
         "state": record.state,
         "since": record.since,
         "swept_at": record.swept_at,
+        "left_at": record.left_at,
         "faults": [
             {"fault": f.name, "label": f.label, "severity": f.severity, "summary": f.summary, "count": f.count}
             for f in faults
@@ -57,6 +58,8 @@ def request_view(host: str, request: Request) -> Json:
 
 def next_for(host: Mapping[str, Any]) -> list[str]:
     """The sentences that say what comes next, given an outlook."""
+    if host["left_at"] is not None:
+        return [f"It left the fleet at {clock(host['left_at'])}. Nothing happens until a sweep finds it again."]
     return [
         *(f"Next: {step['reason']}" for step in host["steps"]),
         *(hold["reason"] + (f" Until {clock(hold['until'])}." if hold["until"] else "") for hold in host["holds"]),

@@ -5,13 +5,14 @@ from typing import Any
 
 from ..core.records import Records
 from ..core.states import State
+from .history import present_hosts
 
 LISTED = 50
 
 
 def standing(records: Records) -> dict[str, Any]:
     """It holds no text from a host, a workload or a person, since AWX can be set to evaluate variables."""
-    hosts, fleet = records.hosts.values(), records.fleet
+    hosts, fleet = present_hosts(records), records.fleet
     states = Counter(host.state for host in hosts)
     requests = sorted(
         ((request, host.name) for host in hosts for request in host.open_requests), key=lambda pair: pair[0].opened_at

@@ -47,7 +47,7 @@ def _find(connection: Connection, before: float) -> Old:
     story = select(events.c.host, events.c.incident).where(events.c.incident.is_not(None)).distinct()
     kept = {
         *map(tuple, connection.execute(story.where((events.c.at >= before) | events.c.id.in_(select(outbox.c.event))))),
-        *((name, record.incident.number) for name, record in records.items() if record.incident),
+        *((name, record.incident.number) for name, record in records.items() if record.incident and not record.left_at),
     }
 
     old, ended = Old(), set()
@@ -80,7 +80,7 @@ def _find(connection: Connection, before: float) -> Old:
 
 
 def _in_open_incident(record: HostRecord | None, at: float) -> bool:
-    return bool(record and record.incident and at >= record.incident.opened_at)
+    return bool(record and record.incident and not record.left_at and at >= record.incident.opened_at)
 
 
 def _delete(connection: Connection, table: Table, column: str, keys: list[int] | list[str]) -> None:

@@ -38,6 +38,13 @@ def serviced(
     order(find_store(store, inventory), as_json, lambda orders: orders.serviced(host, note or "no note"))
 
 
+def forget(
+    host: Host, reason: Reason, inventory: Inventories = None, store: StoreName = "", as_json: AsJson = False
+) -> None:
+    """Stop counting and showing a host that is gone from the inventory. If a sweep finds it, its incident goes on."""
+    order(find_store(store, inventory), as_json, lambda orders: orders.forget(host, reason))
+
+
 def silence(
     host: Host,
     fault: Annotated[str, typer.Argument(metavar="FAULT", help="A fault class, or xid_N.")],

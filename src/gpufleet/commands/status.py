@@ -5,6 +5,7 @@ import time
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.capacity import measure
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.fleet import members
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import show_duration
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.history import present_hosts
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.outlook import summarise
 from gpufleet.overview import print_overview
 from gpufleet.stores import find_store
@@ -16,7 +17,7 @@ from .options import AsJson, Inventories, StoreName
 def status(inventory: Inventories = None, store: StoreName = "", as_json: AsJson = False) -> None:
     """Show the hosts that need attention, and what each waits for. It reads only the store."""
     records = find_store(store, inventory).records()
-    hosts = list(records.hosts.values())
+    hosts = present_hosts(records)
     summary = summarise(hosts, records.fleet)
     swept_at = max((host.swept_at for host in hosts), default=0)
     capacity = measure(members(hosts, swept_at))

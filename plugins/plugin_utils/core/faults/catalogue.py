@@ -169,7 +169,7 @@ CATALOGUE: dict[str, FaultClass] = {
         "The kernel reported a soft lockup, an RCU stall or a hung task.",
         WARNING, HOST),
     "test_failed": FaultClass(
-        "The host failed a pre-flight check.",
+        "The host failed a pre-flight check, or the test that it got while suspect.",
         CRITICAL, HOST, REBOOT, shared=_CHANGE, tests=_COMPUTE),
     "new_hardware": FaultClass(
         "The host is new, or a GPU was swapped. It needs burn-in, and no repair.",
@@ -177,6 +177,15 @@ CATALOGUE: dict[str, FaultClass] = {
     "unreachable": FaultClass(
         "The host does not answer, while others do, and the scheduler does not hear from it either.",
         CRITICAL, HOST, REBOOT, 5 * MINUTE, shared=("switch", "rack"), tests=("execution",)),
+    "bmc_critical": FaultClass(
+        "The BMC rates the machine's health as critical, as for a failed fan or power supply.",
+        WARNING, HOST, shared=("rack",)),
+    "bmc_warning": FaultClass(
+        "The BMC rates the machine's health as needing attention.",
+        WARNING, HOST, shared=("rack",)),
+    "powered_off": FaultClass(
+        "The host does not answer, and its BMC says that it is off.",
+        WARNING, HOST, shared=("rack",)),
     "ssh_refused": FaultClass(
         "The host is up, and cannot be probed: the login is refused, or the probe does not run.",
         WARNING, HOST, shared=_CHANGE),

@@ -19,7 +19,7 @@ _MEMORY = frozenset({"gpu_remap_pending", "gpu_ecc_errors"})
 _AFTERMATH = _MEMORY | {"gpu_off_bus", "gpu_missing", "gpu_recovery_needed", "gpu_timeout", "nvlink_down"}
 # A GPU that has gone takes its peers' links with it, and can stall the driver.
 _AFTER_A_LOSS = frozenset({"nvlink_down", "gpu_fabric_down", "gpu_recovery_needed", "gpu_query_failed", "nvml_hang"})
-_LOSSES = ("gpu_off_bus", "gpu_missing")
+LOSSES = ("gpu_off_bus", "gpu_missing")
 _CONTAINED_XID = 94
 
 
@@ -32,7 +32,7 @@ def trace_causes(exam: Exam, events: list[Signal]) -> None:
             causes[event.device] = {"fault": event.fault, "xid": event.xid, "at": exam.now - event.age, **verdict}
 
     found = exam.signals
-    if any(signal.fault in _LOSSES and signal.severity.quarantines for signal in found):
+    if any(signal.fault in LOSSES and signal.severity.quarantines for signal in found):
         found = [signal for signal in found if signal.fault not in _AFTER_A_LOSS]
     elif lost := [address for address, cause in causes.items() if cause["fault"] == "gpu_off_bus"]:
         found = [

@@ -63,6 +63,7 @@ def examine(facts: dict[str, Any], baseline: dict[str, Any], policy: DetectionPo
         tenants=find_tenants(exam),
         versions=versions,
         changes=exam.changes,
+        control_plane=[name for name in probes.get("tenants", {}).get("servers", ()) if name != "postgres"],
     )
 
 

@@ -121,3 +121,5 @@ class Examination:
     """Driver, kernel and firmware."""
     changes: list[str]
     """What differs from the last examination, in words that are equal on hosts with the same change."""
+    control_plane: list[str]
+    """The daemons that run a scheduler here."""

@@ -20,7 +20,9 @@ def examine_reports(exam: Exam) -> None:
     # One unreadable file leaves the probe without a whole answer, and the other files still count.
     for report in exam.probes.get("site", {}).get("reports", ()):
         fault = fault_name(report["fault"])
-        exam.report(fault, report["summary"] or exam.policy.fault_class(fault).meaning, "site", report["device"])
+        summary = report["summary"] or exam.policy.fault_class(fault).meaning
+        stamp = {"stamp": report["stamp"]} if report.get("stamp") else {}
+        exam.report(fault, summary, "site", report["device"], details=stamp)
 
 
 def label_signals(labels: dict[str, str], policy: DetectionPolicy) -> list[Signal]:
