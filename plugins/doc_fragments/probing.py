@@ -1,10 +1,6 @@
 class ModuleDocFragment:
     DOCUMENTATION = r"""
 options:
-  root:
-    description: Where the host's C(/proc), C(/sys), C(/dev) and other paths are, if the module runs in a container.
-    type: path
-    default: /
   deadline:
     description: Seconds after which a probe is abandoned and reported as V(hung).
     type: float
@@ -15,4 +11,12 @@ attributes:
     support: full
 notes:
   - The host needs Linux and Python 3.9 or later. Nothing is installed on it.
+"""
+
+    ROOT = r"""
+options:
+  root:
+    description: Where the host's C(/proc), C(/sys), C(/dev) and other paths are, if the module runs in a container.
+    type: path
+    default: /
 """

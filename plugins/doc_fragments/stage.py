@@ -16,3 +16,19 @@ attributes:
     description: Can run in check mode, where it is skipped.
     support: full
 """
+
+    RESTART = r"""
+options:
+  wait:
+    description: Seconds to wait for the host. One that takes longer is left to a later pass.
+    type: float
+    default: 60
+"""
+
+    BATCH = r"""
+options:
+  batch:
+    description: The batch's name.
+    type: str
+    required: true
+"""

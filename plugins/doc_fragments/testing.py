@@ -39,10 +39,6 @@ options:
       A built-in test is called hung after about 3 minutes at most.
     type: float
     default: 1800
-  root:
-    description: The folder that holds the host's C(/proc), C(/sys) and C(/run), and O(fio.path).
-    type: path
-    default: /
   memory_passes:
     description: How often V(memory) writes and checks a pattern and its inverse.
     type: int

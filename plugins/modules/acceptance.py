@@ -9,12 +9,7 @@ short_description: Report how a burn-in batch did
 description:
   - Reads the store, and changes nothing.
 author: gpufleet contributors (@gpufleet)
-extends_documentation_fragment: gpufleet.repair.stage
-options:
-  batch:
-    description: The batch's name.
-    type: str
-    required: true
+extends_documentation_fragment: [gpufleet.repair.stage, gpufleet.repair.stage.batch]
 """
 
 EXAMPLES = r"""

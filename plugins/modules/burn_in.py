@@ -13,7 +13,7 @@ description:
   - The host keeps its last 8 runs in C(/var/lib/gpufleet/burn-in).
   - In a playbook this is the stage that asks the plan, and sets these options from the policy.
 author: gpufleet contributors (@gpufleet)
-extends_documentation_fragment: [gpufleet.repair.testing]
+extends_documentation_fragment: [gpufleet.repair.testing, gpufleet.repair.probing.root]
 options:
   run:
     description: The run's id, of up to 100 letters, digits and C(_.:@+-). The stage sets it.

@@ -8,6 +8,7 @@ module: cross_host
 short_description: Begin to test validating hosts against healthy peers
 description:
   - Plans the first round. A bad peer or path leaves a host unproved, and never fails it.
+  - It returns what M(gpufleet.repair.pair_up) does.
 author: gpufleet contributors (@gpufleet)
 extends_documentation_fragment: gpufleet.repair.stage.gated
 """
@@ -16,11 +17,4 @@ EXAMPLES = r"""
 - name: Begin to test validating hosts against healthy peers
   gpufleet.repair.cross_host:
   run_once: true
-"""
-
-RETURN = r"""
-ends:
-  description: For each host of the play, the hosts on which it runs M(gpufleet.repair.rdma_write) in the next round.
-  returned: unless nothing is to be tested
-  type: dict
 """

@@ -8,6 +8,7 @@ module: fabric
 short_description: Begin to test the idle hosts among themselves
 description:
   - Plans the first round. Hosts that are busy, faulty or out of service are left alone.
+  - It returns what M(gpufleet.repair.pair_up) does.
 author: gpufleet contributors (@gpufleet)
 extends_documentation_fragment: gpufleet.repair.stage
 """
@@ -16,15 +17,4 @@ EXAMPLES = r"""
 - name: Begin to test the idle hosts among themselves
   gpufleet.repair.fabric:
   run_once: true
-"""
-
-RETURN = r"""
-ends:
-  description: For each host of the play, the hosts on which it runs M(gpufleet.repair.rdma_write) in the next round.
-  returned: unless nothing is to be tested
-  type: dict
-report:
-  description: The hosts that passed or were left alone, and what is bad.
-  returned: when a test that M(gpufleet.repair.fabric) began has ended
-  type: dict
 """

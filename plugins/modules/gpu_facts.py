@@ -10,7 +10,7 @@ description:
   - Asks the NVIDIA driver about each physical GPU, and sets C(ansible_facts.gpu).
   - It returns by its deadline even if the driver hangs. A host with no GPU or no driver is not an error.
 author: gpufleet contributors (@gpufleet)
-extends_documentation_fragment: gpufleet.repair.probing
+extends_documentation_fragment: [gpufleet.repair.probing, gpufleet.repair.probing.root]
 requirements:
   - nvidia-ml-py, on the controller only
 options:

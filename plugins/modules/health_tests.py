@@ -13,7 +13,7 @@ description:
   - It reports speeds and does not judge them. The task succeeds whatever the verdicts are.
   - In check mode it runs nothing, as with O(plan_only).
 author: gpufleet contributors (@gpufleet)
-extends_documentation_fragment: [gpufleet.repair.testing]
+extends_documentation_fragment: [gpufleet.repair.testing, gpufleet.repair.probing.root]
 options:
   plan_only:
     description: Run nothing, and only name what is missing for O(tests).

@@ -1,3 +1,4 @@
+#!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 from __future__ import annotations
@@ -10,11 +11,8 @@ description:
     C(nvidia-smi -q) and C(nvidia-bug-report.sh) where they are installed.
   - It leaves nothing on the host, and fails only if it can read no kernel log.
 author: gpufleet contributors (@gpufleet)
+extends_documentation_fragment: gpufleet.repair.probing.root
 options:
-  root:
-    description: Where the host's C(/dev) and C(/proc) are mounted.
-    type: path
-    default: /
   max_bytes:
     description: The most that all files may hold together, before compression. A longer file keeps its head and tail.
     type: int

@@ -10,12 +10,7 @@ description:
   - Quarantines each as new hardware, on the authority of the login.
   - A host that is in the batch already is left as it is.
 author: gpufleet contributors (@gpufleet)
-extends_documentation_fragment: gpufleet.repair.stage
-options:
-  batch:
-    description: The batch's name.
-    type: str
-    required: true
+extends_documentation_fragment: [gpufleet.repair.stage, gpufleet.repair.stage.batch]
 """
 
 EXAMPLES = r"""

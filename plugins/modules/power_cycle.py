@@ -9,12 +9,7 @@ short_description: Power-cycle a host through its BMC
 description:
   - Uses Redfish over verified TLS, once the BMC has shown that it manages this very machine.
 author: gpufleet contributors (@gpufleet)
-extends_documentation_fragment: gpufleet.repair.stage.gated
-options:
-  wait:
-    description: Seconds to wait for the host. One that takes longer is left to a later pass.
-    type: float
-    default: 60
+extends_documentation_fragment: [gpufleet.repair.stage.gated, gpufleet.repair.stage.restart]
 """
 
 EXAMPLES = r"""

@@ -13,7 +13,7 @@ description:
   - The role C(gpufleet.repair.collect) calls it. In your own playbooks use M(gpufleet.repair.gpu_facts)
     and M(gpufleet.repair.rdma_facts).
 author: gpufleet contributors (@gpufleet)
-extends_documentation_fragment: gpufleet.repair.probing
+extends_documentation_fragment: [gpufleet.repair.probing, gpufleet.repair.probing.root]
 options:
   pynvml:
     description: The source of NVIDIA's C(pynvml), compressed with zlib, in base64.

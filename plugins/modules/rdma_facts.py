@@ -10,7 +10,7 @@ description:
   - Reads the state, rate and error counters of each RDMA port from sysfs, and sets C(ansible_facts.rdma).
   - It needs no tools and no root. A host with no RDMA adapter is not an error.
 author: gpufleet contributors (@gpufleet)
-extends_documentation_fragment: gpufleet.repair.probing
+extends_documentation_fragment: [gpufleet.repair.probing, gpufleet.repair.probing.root]
 """
 
 EXAMPLES = r"""

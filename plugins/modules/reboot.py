@@ -10,12 +10,7 @@ description:
   - Needs consent or approval, a free repair slot, saved logs, and a closed and idle node.
   - A host reboots only out of the boot that the gate saw, so a repeat never reboots it twice.
 author: gpufleet contributors (@gpufleet)
-extends_documentation_fragment: gpufleet.repair.stage.gated
-options:
-  wait:
-    description: Seconds to wait for the host. One that takes longer is left to a later pass.
-    type: float
-    default: 60
+extends_documentation_fragment: [gpufleet.repair.stage.gated, gpufleet.repair.stage.restart]
 """
 
 EXAMPLES = r"""
