@@ -49,7 +49,7 @@ def slurm_token():
     """gpufleet puts the token in the job's AdminComment before it sends the signal."""
     command = ["squeue", "--noheader", f"--jobs={os.environ['SLURM_JOB_ID']}", "--Format=JobID:0 ,admin_comment:0"]
     # A controller that does not answer must not end the training.
-    listed = subprocess.run(command, capture_output=True, text=True).stdout
+    listed = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     found = re.search(rf"^{os.environ['SLURM_JOB_ID']} .*gpufleet-checkpoint=(\S+)", listed, re.MULTILINE)
     return found[1] if found else ""
 

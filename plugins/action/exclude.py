@@ -14,7 +14,11 @@ class ActionModule(GatedStage):
         argv = [*policy.device_command, "include" if step.undo else "exclude", self.this_pass.node_name(self.host)]
         try:
             ran = subprocess.run(
-                [*argv, *step.devices], stdin=subprocess.DEVNULL, capture_output=True, timeout=policy.scheduler_timeout
+                [*argv, *step.devices],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=policy.scheduler_timeout,
+                check=False,
             )
             problem = (
                 f"exit status {ran.returncode}: {ran.stderr.decode(errors='replace')[-300:]}" if ran.returncode else ""

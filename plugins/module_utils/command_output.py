@@ -10,6 +10,7 @@ import subprocess
 import time
 from collections.abc import Generator
 from contextlib import suppress
+from typing import IO, cast
 
 _LINE_LIMIT = 1 << 20
 
@@ -31,14 +32,13 @@ def stream(
         env={**os.environ, **variables, "SYSTEMD_COLORS": "0", **({"TMPDIR": folder} if folder else {})},
         start_new_session=True,
     )
-    assert process.stdout is not None
-    last = b""
+    output, last = cast(IO[bytes], process.stdout), b""
     try:
         while True:
             left = until - time.monotonic()
-            if left <= 0 or not select.select([process.stdout], [], [], left)[0]:
+            if left <= 0 or not select.select([output], [], [], left)[0]:
                 raise subprocess.TimeoutExpired(command, 0)
-            data = os.read(process.stdout.fileno(), 1 << 16)
+            data = os.read(output.fileno(), 1 << 16)
             if not data:
                 break
             last = data
@@ -49,7 +49,7 @@ def stream(
     except subprocess.TimeoutExpired:
         raise TimeoutError(f"{name} did not finish in time") from None
     finally:
-        process.stdout.close()
+        output.close()
         if process.returncode is None:
             with suppress(OSError, subprocess.TimeoutExpired):
                 os.killpg(process.pid, signal.SIGKILL)

@@ -23,7 +23,6 @@ EXAMPLES = r"""
 """
 
 import signal
-import sys
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
@@ -45,7 +44,7 @@ def main() -> None:
     )
     # Services must start again even if the controller goes away.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     options = module.params
     reset, problems = Reset(Path(options["root"]), options["deadline"]), []

@@ -17,7 +17,6 @@ EXAMPLES = r"""
   gpufleet.repair.stop_processes:
 """
 
-import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -46,9 +45,9 @@ def main() -> None:
     root = Path(module.params["root"])
     running = [process for process in module.params["processes"] if is_running(root, process)]
     for process in running:
-        ended = subprocess.run(["kill", "-TERM", process.partition(":")[0]], capture_output=True, text=True)
-        if ended.returncode and is_running(root, process):
-            module.fail_json(msg=ended.stderr)
+        status, _, complaint = module.run_command(["kill", "-TERM", process.partition(":")[0]])
+        if status and is_running(root, process):
+            module.fail_json(msg=complaint)
     give_up = time.monotonic() + module.params["wait"]
     while any(is_running(root, process) for process in running) and time.monotonic() < give_up:
         time.sleep(0.2)

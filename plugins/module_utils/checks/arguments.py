@@ -27,7 +27,7 @@ ARGUMENTS = {
     "expected_gpus": number(0),
     "deadline": {"type": "float", "default": 1800},
     "root": {"type": "path", "default": "/"},
-    "memory_passes": number(1),
+    "memory_passes": {**number(1), "no_log": False},
     "gemm_rounds": number(50),
     "cublas": {"type": "path"},
     "dcgm": tool("dcgmi", level={**number(2), "choices": [2, 3, 4]}),

@@ -150,9 +150,9 @@ def _serve(answers: dict[_Job, int], turns: int, deadline: float) -> NoReturn:
                 break
             with suppress(OSError):
                 Path("/proc/self/comm").write_text(job.title)
-            with os.fdopen(answer, "w") as parent:
+            with os.fdopen(answer, "w", buffering=1) as parent:
                 for part in _parts(job.probe):
-                    print(json.dumps(part), file=parent, flush=True)
+                    parent.write(f"{json.dumps(part)}\n")
     finally:
         os._exit(0)
 

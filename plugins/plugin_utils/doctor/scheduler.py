@@ -34,7 +34,7 @@ _SETTINGS = {
 
 def check_scheduler(policies: Mapping[str, Policy]) -> Iterator[Finding]:
     """For hosts that share one connection."""
-    policy = next(iter(policies.values()))
+    policy, *_ = policies.values()
     if policy.scheduler == "none":
         found = warning(
             "scheduler", "Quarantine closes nothing without a scheduler.", "Set gpufleet_scheduler, if any."

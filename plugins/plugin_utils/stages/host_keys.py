@@ -31,4 +31,5 @@ def accept_new_key(connection: Any) -> None:
 
 
 def _run(*argv: str) -> str:
-    return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_TIMEOUT).stdout
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_TIMEOUT, check=False)
+    return done.stdout
