@@ -177,6 +177,19 @@ def test_observing_tells_once_what_would_be_quarantined(fleet, receiver):
     assert re.findall(r"Host (\S+): Xid 79", receiver.messages[0]["message"]) == ["node-1", "node-3"]
 
 
+def test_a_signal_that_calls_for_no_repair_alerts_once(fleet, receiver):
+    fleet.facts["node-1"]["probes"]["site"]["reports"] = [{"fault": "odd_smell", "summary": "", "device": ""}]
+    fleet.fail("node-3", xid=999)
+    for _ in range(3):
+        fleet.deliver()
+        fleet.sweep()
+    assert receiver.titles() == ["2 hosts are suspect"]
+    assert re.findall(r"Host (\S+): (\w+)", receiver.messages[0]["message"]) == [
+        ("node-1", "odd_smell"),
+        ("node-3", "Xid"),
+    ]
+
+
 def test_a_restoration_is_news_and_the_end_of_a_suspicion_is_not(fleet, receiver):
     fleet.fail("node-2", xid=13)
     fleet.fail("node-1")

@@ -71,7 +71,6 @@ _UNLOGGED_HOLDS = frozenset(
         "unblock",
         "no_scheduler",
         "missing_tools",
-        "watching",
     }
 )
 # These often pass by themselves. One that lasts needs a person, who has not been told.

@@ -7,7 +7,7 @@ from hashlib import sha256
 from ..core.operations_settings import urls_for
 from ..store.outbox import Outbox, Waiting
 from ..store.store import Store
-from .messages import KINDS, Message, compose, is_news, is_observation, still_matters
+from .messages import KINDS, Message, compose, is_news, still_matters, topic
 
 # No message is started later than this into a delivery. The rest wait for the next pass.
 TIME_ALLOWED = 60
@@ -60,10 +60,10 @@ class Delivery:
 
 
 def _one_message_each(waiting: Iterable[Waiting]) -> Iterable[list[Waiting]]:
-    """Observations share a message, since the first sweep of a large fleet finds many."""
+    """Observations, and suspects, share a message, since the first sweep of a large fleet finds many."""
     groups: dict[object, list[Waiting]] = {}
     for one in waiting:
-        groups.setdefault(one.told if is_observation(one.event) else one.id, []).append(one)
+        groups.setdefault((topic(one.event), one.told) if topic(one.event) else one.id, []).append(one)
     return groups.values()
 
 

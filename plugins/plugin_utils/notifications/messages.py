@@ -10,6 +10,7 @@ from ..core.incident import Request, labels
 from ..core.operations_settings import OWNER
 from ..core.records import Event, HostRecord
 from ..core.states import State
+from ..core.suspicion import worries
 from ..core.values import DAY, printable
 from ..report.outlook import clock, request_view
 from ..store.outbox import History
@@ -19,6 +20,7 @@ KINDS = ("request", "page", "state", "hold")
 STALE_AFTER = 7 * DAY
 _LONGEST_LINE = 600
 _MOST_HOSTS = 20
+_TOPICS = {"observe": "observe", "warning": "suspect", "watching": "suspect"}
 
 # What chat services read as tags, links, mentions and emphasis becomes its full-width twin, which none does.
 _TWINS = {ord(char): chr(ord(char) + 0xFEE0) for char in "<>@[]*~|\\_/"}
@@ -42,8 +44,9 @@ def inert(text: str) -> str:
     return _MARKUP.sub(lambda found: found[0].translate(_TWINS), line)
 
 
-def is_observation(event: Event) -> bool:
-    return event.kind == "hold" and event.data.get("code") == "observe"
+def topic(event: Event) -> str:
+    """For news that many hosts share a message about: `observe` or `suspect`. Otherwise nothing."""
+    return _TOPICS.get(event.data.get("code", ""), "") if event.kind == "hold" else ""
 
 
 def is_news(event: Event, history: History) -> bool:
@@ -52,7 +55,7 @@ def is_news(event: Event, history: History) -> bool:
     if event.kind == "state":
         # The block is gone only when the host leaves `restored`.
         return event.data["state"] == State.ELIGIBLE and any(e.data["state"] == State.RESTORED for e in history()[-1:])
-    return event.kind == "page" or (is_observation(event) and not any(map(is_observation, history())))
+    return event.kind == "page" or (bool(topic(event)) and topic(event) not in map(topic, history()))
 
 
 def still_matters(event: Event, record: HostRecord | None, now: float) -> bool:
@@ -62,14 +65,15 @@ def still_matters(event: Event, record: HostRecord | None, now: float) -> bool:
         return False
     if event.kind == "request":
         return _request(event, record) is not None
-    return event.kind == "page" or (record.state is State.SUSPECT and bool(record.live_faults))
+    faulty = topic(event) == "observe"
+    return event.kind == "page" or (record.state is State.SUSPECT and bool(record.live_faults) == faulty)
 
 
 def compose(events: Sequence[Event], records: Mapping[str, HostRecord]) -> Message:
-    """The message about one event that still matters, or about several observations."""
+    """The message about one event that still matters, or about several of one topic."""
     event = events[0]
-    if is_observation(event):
-        return _observations(events, records)
+    if topic(event):
+        return (_observations if topic(event) == "observe" else _suspects)(events, records)
     if event.kind == "state":
         return _message([Role.RESTORATION], "success", f"{event.host} is restored", event.summary, _when(event))
     if event.kind == "page":
@@ -105,11 +109,22 @@ def _page(event: Event, record: HostRecord | None) -> Message:
 
 
 def _observations(events: Sequence[Event], records: Mapping[str, HostRecord]) -> Message:
-    who = events[0].host if len(events) == 1 else f"{len(events)} hosts"
-    lines = [f"Host {event.host}: {labels(records[event.host].live_faults)}." for event in events[:_MOST_HOSTS]]
-    rest = [f"And {len(events) - _MOST_HOSTS} more."] if events[_MOST_HOSTS:] else []
-    intro = "Nothing was changed, because gpufleet_mode is observe. To see more: gpufleet status"
-    return _message([Role.PLATFORM], "info", f"{who} would be quarantined", intro, *lines, *rest)
+    found = {event.host: labels(records[event.host].live_faults) for event in events}
+    return _about_many(found, "would be quarantined", "Nothing was changed, because gpufleet_mode is observe.")
+
+
+def _suspects(events: Sequence[Event], records: Mapping[str, HostRecord]) -> Message:
+    found = {event.host: ", ".join(worries(records[event.host])) for event in events}
+    title = f"{'is' if len(found) == 1 else 'are'} suspect"
+    return _about_many(found, title, "This calls for no quarantine and no repair.")
+
+
+def _about_many(found: Mapping[str, str], title: str, intro: str) -> Message:
+    who = min(found) if len(found) == 1 else f"{len(found)} hosts"
+    lines = [f"Host {host}: {what}." for host, what in found.items()]
+    rest = [f"And {len(lines) - _MOST_HOSTS} more."] if lines[_MOST_HOSTS:] else []
+    intro += " To see more: gpufleet status"
+    return _message([Role.PLATFORM], "info", f"{who} {title}", intro, *lines[:_MOST_HOSTS], *rest)
 
 
 def _when(event: Event) -> str:
