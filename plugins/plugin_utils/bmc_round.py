@@ -20,13 +20,14 @@ def read_bmcs(policies: Mapping[str, BmcPolicy], memories: Mapping[str, Memory])
 
     def read(host: str) -> BmcReading | None:
         identity = memories.get(host, Memory()).identity
-        return _read(policies[host], identity) if time.monotonic() < last_start else None
+        return read_bmc(policies[host], identity) if time.monotonic() < last_start else None
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         return {host: reading for host, reading in zip(policies, pool.map(read, policies), strict=True) if reading}
 
 
-def _read(policy: BmcPolicy, identity: Mapping[str, str]) -> BmcReading:
+def read_bmc(policy: BmcPolicy, identity: Mapping[str, str]) -> BmcReading:
+    """`identity` has the `serial` and `uuid` that the host reported."""
     at = time.time()
     try:
         bmc = Bmc(policy)

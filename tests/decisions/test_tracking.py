@@ -67,6 +67,7 @@ def test_an_event_from_long_before_the_first_sweep_only_makes_a_host_suspect(age
     rig = Rig(first_sweep=False)
     rig.fault(79)
     rig.wait(age)
+    rig.mend()
     assert rig.run("10m").state() == state
 
 

@@ -107,3 +107,13 @@ def test_a_recorded_path_that_is_not_saved_logs_is_left_alone(tmp_path):
 def test_an_age_that_may_be_a_slip_is_refused(tmp_path, age, says):
     with pytest.raises(InputError, match=says):
         prune(Fleet(str(tmp_path / "store.db")), age=age)
+
+
+def test_the_open_incident_of_a_host_that_left_long_ago_goes_with_it(fleet):
+    fleet.fail("node-1")
+    del fleet.facts["node-1"]
+    fleet.order(lambda orders: orders.forget("node-1", "deleted"))
+    fleet.ago = 0
+    fleet.sweep()
+    assert json.loads(prune(fleet, "--json"))["hosts"] == ["node-1"]
+    assert fleet.store.events("node-1") == []

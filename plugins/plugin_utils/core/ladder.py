@@ -3,8 +3,10 @@
 from collections import Counter
 
 from .actions import Action, heaviest
+from .bmc_settings import NO_BOOT
 from .case import Case
 from .incident import Fault
+from .policy import Policy
 from .tracking import UNCURED, UNREACHABLE
 from .values import DAY
 from .work import WorkClass
@@ -30,6 +32,10 @@ def gpus_to_reset(case: Case) -> tuple[str, ...]:
 
 def is_lost(case: Case) -> bool:
     return any(fault.name == UNREACHABLE for fault in case.record.live_faults)
+
+
+def can_reprovision(policy: Policy) -> bool:
+    return bool(policy.reprovision_tasks or (policy.bmc_url and policy.bmc_boot != NO_BOOT))
 
 
 def _repairable(case: Case) -> list[Fault]:
@@ -79,7 +85,7 @@ def _provided(case: Case, rung: Action, first: Action) -> Action | None:
             usable = not lost
         case Action.REPROVISION:
             physical = any(policy.fault_class(fault.name).physical for fault in case.incident.causes.values())
-            usable = not physical and bool(policy.reprovision_tasks or (policy.bmc_url and policy.bmc_boot != "none"))
+            usable = not physical and can_reprovision(policy)
         case Action.MIGRATE:
             usable = bool(policy.migrate_tasks)
         case _:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..core.actions import Action
-from ..core.errors import InputError, ProviderError
+from ..core.errors import InputError
 from ..core.faults.examine import examine
 from ..core.faults.model import Examination
+from ..core.ladder import can_reprovision
 from ..core.policy import Policy
 from ..core.suites import on_the_host
 from ..core.validation_settings import SUITES
@@ -111,10 +112,7 @@ def _providers(stage: HostStage) -> Iterator[Finding]:
             yield problem("providers", error, "Add the files, or correct the folder, which starts at the inventory's.")
     ways = {
         Action.POWER_CYCLE: (policy.bmc_url, "gpufleet_bmc_url"),
-        Action.REPROVISION: (
-            policy.reprovision_tasks or (policy.bmc_url and policy.bmc_boot != "none"),
-            "gpufleet_reprovision_tasks, or a BMC and gpufleet_bmc_boot",
-        ),
+        Action.REPROVISION: (can_reprovision(policy), "gpufleet_reprovision_tasks, or a BMC and gpufleet_bmc_boot"),
         Action.MIGRATE: (policy.migrate_tasks, "gpufleet_migrate_tasks"),
     }
     for action, (provided, setting) in ways.items():
@@ -125,16 +123,13 @@ def _providers(stage: HostStage) -> Iterator[Finding]:
 
 
 def _bmc(policy: Policy, machine: dict[str, Any]) -> Iterator[Finding]:
-    from ..providers.redfish import Bmc  # Slow to import.
+    from ..bmc_round import read_bmc  # Slow to import.
 
-    try:
-        bmc = Bmc(policy)
-        bmc.identify(machine.get("serial", ""), machine.get("uuid", ""))
-        health = bmc.health().health
-    except ProviderError as error:
-        summary = str(error).replace(f" at {policy.bmc_url}", "")
+    reading = read_bmc(policy, machine)
+    if reading.error:
+        summary = reading.error.replace(f" at {policy.bmc_url}", "")
         yield problem("bmc", summary, "Check this host's gpufleet_bmc_url, account, password and gpufleet_bmc_ca.")
         return
     yield ok("bmc", "Its BMC answers, and belongs to this machine.")
-    if health in ("Warning", "Critical"):
-        yield warning("bmc", f"Its BMC rates its health as {health}.", "Read the BMC's event log.")
+    if reading.health in ("Warning", "Critical"):
+        yield warning("bmc", f"Its BMC rates its health as {reading.health}.", "Read the BMC's event log.")
