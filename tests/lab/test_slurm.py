@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -59,7 +60,7 @@ def test_a_block_keeps_new_jobs_away_until_it_is_lifted(slurm, scheduler):
         scheduler.unblock("node-1")
     wait_for(lambda: slurm.job(waiting, "State") == "RUNNING", "the waiting job")
     assert hold(scheduler) == (False, False, "")
-    assert slurm.node("node-1", "Comment") == "rack 4; row B"
+    assert (slurm.node("node-1", "Comment"), slurm.node("node-1", "Reason")) == ("rack 4; row B", "none")
 
 
 def test_an_administrators_drain_is_never_overwritten_or_resumed(slurm, scheduler):
@@ -106,9 +107,14 @@ def test_a_person_who_resumes_the_node_ends_our_block(slurm, scheduler):
 
 
 def test_the_block_outlasts_a_reboot_that_slurm_did_not_order(slurm, scheduler):
+    def boot():
+        return re.search(r"BootTime=\S+", slurm.run("scontrol", "show", "node", "node-1"))[0]
+
     scheduler.block({"node-1": "Xid 79"})
+    before = boot()
     slurm.reboot_node("node-1")
-    wait_for(lambda: "down" in slurm.state("node-1"), "Slurm to notice the reboot")
+    # Only releases before 23.11 also set it DOWN.
+    wait_for(lambda: boot() != before, "Slurm to notice the reboot")
 
     assert hold(scheduler) == (True, True, "")
     assert view(scheduler).ready
@@ -139,6 +145,7 @@ def test_an_unknown_node_fails_alone(scheduler):
     views = scheduler.survey(["node-1", "node-2", "node-9"])
     assert (views["node-1"].closed, views["node-2"].closed) == (True, False)
     assert "no node node-9" in views["node-9"].error
+    assert "no node node-9" in scheduler.survey(["node-9"])["node-9"].error
 
 
 def test_the_example_job_resumes_on_another_node_from_its_checkpoint(slurm, scheduler, tmp_path):

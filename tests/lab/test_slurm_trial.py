@@ -36,10 +36,16 @@ def scheduler(slurm):
     return scheduler
 
 
+def enqueue_as(slurm, user):
+    become = ("setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups")
+    job = ("--parsable", f"--nodelist={NODE}", "--chdir=/", "--output=/dev/null", "--wrap=sleep 600")
+    return slurm.run(*become, "sbatch", *job).strip()
+
+
 @pytest.fixture
 def ordinary(slurm, scheduler):
-    """A job that waits for the node throughout."""
-    return slurm.enqueue(f"--nodelist={NODE}")
+    """A job that waits for the node throughout. From Slurm 23.11, one of root's could enter any reservation."""
+    return enqueue_as(slurm, "daemon")
 
 
 def test_a_canary_takes_every_gpu_and_no_other_job_lands(slurm, scheduler, ordinary, monkeypatch):
@@ -85,8 +91,8 @@ def test_a_canary_is_refused_under_someone_elses_block(slurm, ordinary):
 
 
 def test_a_node_on_probation_takes_only_low_priority_jobs(slurm, scheduler, ordinary):
-    trial = trial_of(slurm, probation="1h", probation_users=["nobody"])
-    low = slurm.enqueue(f"--nodelist={NODE}", "--uid=nobody", "--chdir=/", "--output=/dev/null")
+    trial = trial_of(slurm, probation="1h", probation_users=["bin"])
+    low = enqueue_as(slurm, "bin")
     for _ in range(2):
         trial.restrict(NODE)
     assert trial.canary(NODE, 4).verdict == "pass"

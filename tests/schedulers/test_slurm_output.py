@@ -1,6 +1,7 @@
 """Slurm's output in shapes that the lab's release does not print. They were written from Slurm's source."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -20,7 +21,8 @@ script = json.load(open(sys.argv[1]))
 command = next(word for word in sys.argv if word in ("sinfo", "squeue", "scontrol", "scancel"))
 print(*sys.argv[sys.argv.index(command):], file=open(sys.argv[1] + ".calls", "a"))
 sys.stdout.write(script["before"])
-for row in script.get(command, []):
+asked = next((word[8:].split(",") for word in sys.argv if word.startswith("--nodes=")), None)
+for row in (row for row in script.get(command, []) if not asked or row["NodeList"] in asked):
     print("".join(row[name] + suffix for name, suffix in re.findall(r"([\\w-]+):0([^,]*)", sys.argv[-1])))
 sys.stdout.write(script["after"])
 """
@@ -48,8 +50,7 @@ JOB = {
     "NumTasks": "4",
     "ReqNodes": "",
     "tres-alloc": "cpu=8,mem=64G,node=1,billing=8",
-    "admin_comment": "(null)",
-    "Comment": "(null)",
+    **dict.fromkeys(("Reservation", "admin_comment", "Comment"), "(null)"),
     **dict.fromkeys(("HetJobID", "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket"), "N/A"),
 }
 MARKED = {"Comment": "gpufleet-drained"}
@@ -97,6 +98,14 @@ STATES = {
     ),
     "Slurm's own drain": ("idle+drain", "Kill task failed", {}, (True, False, True)),
     "a person's reason over ours": ("idle+drain", "RMA; was gpufleet: Xid 79", MARKED, (True, False, True)),
+    "Slurm's reasons in a row": (
+        "down+drain",
+        "gres/gpu:h100 count too low (7 < 8), Low RealMemory (reported:9 < 100.00% of configured:10) : Not responding",
+        MARKED,
+        (True, True, True),
+    ),
+    "a person's words after Slurm's": ("idle+drain", "Kill task failed, ask Ops first", MARKED, (True, False, True)),
+    "a person's words like Slurm's": ("down", "Not responding to pings, see Ops", MARKED, (True, False, True)),
     "a health check's drain": ("idle+fail", "NHC: check_hw_ib", {}, (True, False, True)),
 }
 
@@ -116,6 +125,23 @@ def test_an_outage_that_slurm_may_end_by_itself_is_drained(tmp_path, reason, dra
 
 def test_a_drain_that_does_not_read_back_has_failed(tmp_path):
     assert cluster(tmp_path).block({"n1": "Xid 79"}) == {"n1": "Slurm did not keep the drain."}
+
+
+@pytest.mark.parametrize("state", ["allocated+powering_up", "mixed+cloud+powered_down"])
+def test_a_node_that_boots_for_a_job_is_not_drained_since_that_kills_the_job(tmp_path, state):
+    assert "would kill" in cluster(tmp_path, [{"StateComplete": state}]).block({"n1": "unreachable"})["n1"]
+    assert not any("scontrol" in call for call in calls(tmp_path))
+
+
+@pytest.mark.parametrize(("state", "update"), [("idle+drain+reboot_requested", "UNDRAIN"), ("down+drain", "RESUME")])
+def test_lifting_our_drain_does_not_cancel_a_reboot_that_someone_ordered(tmp_path, state, update):
+    cluster(tmp_path, [{"StateComplete": state, "Reason": "gpufleet: Xid 79"}]).unblock("n1")
+    assert calls(tmp_path)[1:] == [f"scontrol update NodeName=n1 State={update}"]
+
+
+@pytest.mark.parametrize(("reservation", "work"), [("gpufleet-canary-n1", 0), ("(null)", 1)])
+def test_a_job_is_our_canary_only_in_our_reservation(tmp_path, reservation, work):
+    assert len(view(tmp_path, MARKED, [{"Name": "gpufleet-canary-n1", "Reservation": reservation}]).work) == work
 
 
 H100 = "gpu:h100:8(S:0-1),shard:h100:32(S:0-1)"
@@ -186,7 +212,8 @@ def test_a_busy_node_never_looks_empty(tmp_path):
 
 def test_an_answer_that_is_empty_or_cut_short_is_an_error(tmp_path):
     with pytest.raises(SchedulerError, match="lists no nodes"):
-        cluster(tmp_path, nodes=[]).survey(["n1"])
+        cluster(tmp_path, nodes=[]).gpu_nodes()
+    assert "no node n1" in cluster(tmp_path, nodes=[]).survey(["n1"])["n1"].error
     with pytest.raises(SchedulerError, match="unexpected: n2"):
         view(tmp_path, after="n2")
     with pytest.raises(SchedulerError, match=r"could not be run.*no-such-wrapper"):
@@ -198,11 +225,16 @@ def test_a_login_scripts_output_is_named_and_never_read_as_a_node(tmp_path):
         cluster(tmp_path, before="Welcome\r\n\r\n").gpu_nodes()
 
 
-def test_a_survey_is_two_commands_for_any_number_of_nodes(tmp_path):
+def test_a_survey_reads_nodes_in_batches_and_only_those_that_it_needs(tmp_path):
     names = [f"n{number}" for number in range(1, 1001)]
-    views = cluster(tmp_path, [{"NodeList": name} for name in names], [{"NodeList": "n[1-1000]"}]).survey(names)
-    assert [len(seen.work) for seen in views.values()] == [1] * 1000
-    assert len(calls(tmp_path)) == 2
+    job = {"NodeList": "n[1-3]", "tres-per-node": "gres/gpu:8"}
+    slurm = cluster(tmp_path, [{"NodeList": name} for name in names], [job])
+    views = slurm.survey(names)
+    assert [len(seen.work) for seen in views.values()] == [1] * 3 + [0] * 997
+    assert [call.split()[0] for call in calls(tmp_path)] == ["sinfo", "sinfo", "squeue"]
+
+    assert slurm.survey(["n1"])["n1"].work == views["n1"].work
+    assert re.findall(r"--nodes=(\S+)", " ".join(calls(tmp_path)[3:])) == ["n1,n1", "n2,n2,n3"]
 
 
 @settings(quick, max_examples=15)

@@ -17,7 +17,7 @@ _UNSET = (
     "SINFO_PARTITION",
     *(f"SQUEUE_{name}" for name in ("ACCOUNT", "ARRAY", "LICENSES", "NAMES", "PARTITION", "QOS", "STATES", "USERS")),
     *(f"SCANCEL_{name}" for name in ("ACCOUNT", "BATCH", "FULL", "INTERACTIVE", "NAME", "PARTITION", "QOS")),
-    *(f"SCANCEL_{name}" for name in ("STATE", "USER", "WCKEY")),
+    *(f"SCANCEL_{name}" for name in ("HURRY", "STATE", "USER", "WCKEY")),
 )
 _NO_VALUE = frozenset({"(null)", "N/A"})
 _MAX_TEXT = 400
@@ -37,7 +37,11 @@ class Commands:
             argv = [shlex.join(argv)]  # ssh hands its arguments to a shell.
         try:
             done = subprocess.run(
-                [*self._prefix, *argv], stdin=subprocess.DEVNULL, capture_output=True, timeout=self._timeout
+                [*self._prefix, *argv],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=self._timeout,
+                check=False,
             )
         except subprocess.TimeoutExpired:
             raise SchedulerError(f"Slurm's {words[0]} did not answer in {show_duration(self._timeout)}.") from None

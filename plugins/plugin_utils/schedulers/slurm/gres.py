@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 # `gpu:h100:4(S:0-1)` on a node; `gres:gpu:2`, `gres/gpu:2` or `gres/gpu:h100=2` on a job, by release and field.
 _ENTRY = re.compile(r"(?:gres[:/])?(gpu|shard|mps)(?::(.*?))??(?:[:=](\d+)([KM]?))?")
@@ -25,7 +27,8 @@ class Gres:
         return slices / (4 if gigabytes == 6 * slices else 7)  # An A30 has four slices of 6 GB; the others seven.
 
 
-def parse(text: str) -> list[Gres]:
+@lru_cache(maxsize=4096)  # A cluster's jobs repeat a few requests.
+def parse(text: str) -> Sequence[Gres]:
     entries = (_ENTRY.fullmatch(entry) for entry in re.sub(r"\([^()]*\)", "", text).split(","))
     found = [Gres(e[1], e[2] or "", int(e[3] or 1) * _MULTIPLIER[e[4] or ""]) for e in entries if e]
     if "=" not in text:
@@ -35,12 +38,12 @@ def parse(text: str) -> list[Gres]:
     return [gres for gres in found if gres.type or gres.name not in typed]
 
 
-def physical(offered: list[Gres]) -> int:
+def physical(offered: Sequence[Gres]) -> int:
     """The GPUs in a node. With MIG it is the fewest that could hold the slices, because Slurm names no parents."""
     return math.ceil(round(_gpus(offered), 6))
 
 
-def share(taken: list[Gres], offered: list[Gres]) -> float:
+def share(taken: Sequence[Gres], offered: Sequence[Gres]) -> float:
     """The physical GPUs that `taken` amounts to, on a node that offers `offered`."""
     total = 0.0
     for gres in taken:
@@ -51,5 +54,5 @@ def share(taken: list[Gres], offered: list[Gres]) -> float:
     return total
 
 
-def _gpus(resources: list[Gres]) -> float:
+def _gpus(resources: Sequence[Gres]) -> float:
     return sum(gres.count * (gres.mig_share or 1) for gres in resources if gres.name == "gpu")

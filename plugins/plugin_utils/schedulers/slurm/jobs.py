@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...core.errors import SchedulerError
@@ -16,7 +16,7 @@ from .nodes import Node
 _FIELDS = (
     *("JobID", "JobArrayID", "HetJobID", "State", "NodeList", "UserName", "StartTime", "BatchFlag", "Requeue"),
     *("NumTasks", "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket", "ReqNodes"),
-    *("admin_comment", "Name", "Comment"),
+    *("Reservation", "admin_comment", "Name", "Comment"),
 )
 # As in `sbatch --signal`, `B:` means the batch shell and not the steps.
 _SIGNAL = re.compile(r"(B:)?(?:SIG)?(USR1|USR2|URG|HUP|INT|TERM)")
@@ -37,8 +37,9 @@ class Job:
     batch: bool
     requeues: bool
     pinned: bool
-    per_node: list[gres.Gres]
-    in_total: list[gres.Gres]
+    reservation: str
+    per_node: Sequence[gres.Gres]
+    in_total: Sequence[gres.Gres]
     comment: str
     admin_comment: str
 
@@ -69,6 +70,11 @@ class Queue:
     def leader_of(self, job: Job) -> Job:
         """The component that has the batch script and the comment, and through which Slurm moves them all."""
         return next((part for part in self._components[job.leader] if part.id == job.leader), job)
+
+    def nodes_with(self, names: Iterable[str]) -> set[str]:
+        """Every node of the jobs that run on these."""
+        leaders = {job.leader for name in names for job in self.on_node[name]}
+        return {node for leader in leaders for part in self._components[leader] for node in part.nodes}
 
     def work_on(self, node: str, nodes: Mapping[str, Node]) -> tuple[Workload, ...]:
         return tuple(self._workload(job, node, nodes) for job in self.on_node[node])
@@ -160,6 +166,7 @@ def _job(row: dict[str, str]) -> Job:
         batch=batch,
         requeues=batch and row["Requeue"] == "1",
         pinned=bool(row["ReqNodes"]),
+        reservation=row["Reservation"],
         per_node=gres.parse(row["tres-per-node"]) or gres.parse(row["tres-per-socket"]),
         # tres-alloc has GPUs only where AccountingStorageTRES lists them.
         in_total=gres.parse(row["tres-alloc"])

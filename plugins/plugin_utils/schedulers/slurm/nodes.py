@@ -1,17 +1,21 @@
 """Slurm's nodes, and whose drain each one is under."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ...core.errors import SchedulerError
 from . import gres
 from .commands import Commands, one_line
+from .hostlist import expand
 
 REASON_PREFIX = "gpufleet:"
 # Slurm sometimes replaces a reason with its own, so the node's comment also says that the drain is ours.
 COMMENT_MARK = "gpufleet-drained"
 CANARY_MARK = "gpufleet-canary"
+NODES_PER_COMMAND = 500
 
+_SINFO = ("sinfo", "--all", "--local")
 _FIELDS = ("NodeList", "NodeAddr", "PartitionName", "StateComplete", "Gres", "GresUsed", "Features", "User")
 _FREE_TEXT = ("Reason", "Comment")
 _BASE_STATES = frozenset({"idle", "mixed", "allocated", "down", "error", "future", "unknown"})
@@ -21,10 +25,21 @@ _UNHEARD = frozenset({"not_responding", "invalid_reg", "unknown", "future", "pow
 _OUTAGE = re.compile(r"Not responding|Node unexpectedly rebooted")
 # What a missed pre-flight leaves.
 _FAILED_PROLOG = "Prolog error"
-# Slurm writes these over any reason.
-_OVERWRITTEN = re.compile(
-    r"gres/\S+ (count|type) |Low (CPUs|RealMemory|TmpDisk|socket)|Kill task failed|reboot timed out|ResumeTimeout"
+# What Slurm writes over a reason, or adds to one. A person often adds words to these, and then the drain is theirs.
+_BY_SLURM = "|".join(
+    (
+        r"gres/\S+ count (reported lower than configured|too low) \(\d+ < \d+\)",
+        r"gres/\S+ (count|type) changed and jobs are using them( \(\d+ != \d+\))?",
+        r"gres/\S+ type \(\S+\) reported but not configured|Could not unpack gres data|CoreSpec differ",
+        r"Low (CPUs|TmpDisk|socket\*core\*thread count|RealMemory( \(reported:[^()]*\))?)",
+        r"Kill task failed( \(JobId=[^()]*\))?|reboot (issued|timed out)|ResumeTimeout reached",
+        _OUTAGE.pattern,
+        _FAILED_PROLOG,
+    )
 )
+_ALL_BY_SLURM = re.compile(rf"({_BY_SLURM})((, | : )({_BY_SLURM}))*")
+# Any other name would mean something else in a list of nodes.
+_NAME = re.compile(r"[^\s,\[\]\0]{1,253}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +48,8 @@ class Node:
     address: str
     partitions: list[str]
     states: frozenset[str]
-    offered: list[gres.Gres]
-    used: list[gres.Gres]
+    offered: Sequence[gres.Gres]
+    used: Sequence[gres.Gres]
     features: list[str]
     reason: str
     reason_user: str
@@ -64,13 +79,22 @@ class Node:
 
     @property
     def ours(self) -> bool:
-        by_slurm = _OVERWRITTEN.match(self.reason) or _OUTAGE.match(self.reason) or self.reason == _FAILED_PROLOG
-        drained = self.reason.startswith(REASON_PREFIX) or (self.marked and bool(by_slurm))
+        drained = self.reason.startswith(REASON_PREFIX) or (self.marked and bool(_ALL_BY_SLURM.fullmatch(self.reason)))
         return self.on_trial or (self.closed and drained)
 
     @property
     def asleep(self) -> bool:
         return bool(self.states & {"powered_down", "powering_down", "powering_up"})
+
+    @property
+    def booting_for_a_job(self) -> bool:
+        """Slurm kills the jobs of such a node when it is drained."""
+        return self.allocated and bool(self.states & {"powered_down", "powering_up"})
+
+    @property
+    def opening(self) -> str:
+        """The update that opens it. RESUME does more than UNDRAIN: it also cancels a reboot that someone ordered."""
+        return "State=RESUME" if self.states & {"down", "fail"} else "State=UNDRAIN"
 
     def may_drain(self, reason: str) -> bool:
         """Whether a drain would overwrite nobody's reason. Slurm may end an outage by itself, so that is no hold."""
@@ -86,16 +110,35 @@ class Node:
         return f"{state}, set by {self.reason_user}: {one_line(self.reason)}" if self.reason else state
 
 
-def read_nodes(commands: Commands) -> dict[str, Node]:
-    nodes: dict[str, Node] = {}
-    for row in commands.table(["sinfo", "--all", "--local", "--Node"], _FIELDS + _FREE_TEXT):
-        # A node has one row for each partition that it is in.
-        if (name := row["NodeList"]) not in nodes:
-            nodes[name] = _node(row)
-        nodes[name].partitions.append(row["PartitionName"])
-    if not nodes:
+def canary_name(node: str) -> str:
+    """The name of a node's canary job, and of its reservation."""
+    return f"{CANARY_MARK}-{node}"
+
+
+def list_nodes(commands: Commands) -> list[str]:
+    rows = commands.table(_SINFO, ("NodeList",))
+    if not (names := [name for row in rows for name in expand(row["NodeList"])]):
         raise SchedulerError("Slurm lists no nodes. Does PrivateData hide them from this account?")
+    return names
+
+
+def read_nodes(commands: Commands, names: Iterable[str]) -> dict[str, Node]:
+    """Those that Slurm knows. They are asked for in batches, since sinfo's time grows with the square of its rows."""
+    wanted = sorted(set(filter(_NAME.fullmatch, names)))
+    nodes: dict[str, Node] = {}
+    for start in range(0, len(wanted), NODES_PER_COMMAND):
+        # The first is named twice: about a lone name, Slurm answers with allocations that may be out of date.
+        batch = ",".join([wanted[start], *wanted[start : start + NODES_PER_COMMAND]])
+        for row in commands.table([*_SINFO, "--Node", f"--nodes={batch}"], _FIELDS + _FREE_TEXT):
+            # A node has one row for each partition that it is in.
+            if (name := row["NodeList"]) not in nodes:
+                nodes[name] = _node(row)
+            nodes[name].partitions.append(row["PartitionName"])
     return nodes
+
+
+def read_node(commands: Commands, name: str) -> Node | None:
+    return read_nodes(commands, [name]).get(name)
 
 
 def _node(row: dict[str, str]) -> Node:

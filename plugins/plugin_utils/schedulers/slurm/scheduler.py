@@ -13,12 +13,11 @@ from ..base import GpuNode
 from . import gres, partitions
 from .commands import Commands, inert
 from .jobs import Job, Queue, read_queue
-from .nodes import COMMENT_MARK, REASON_PREFIX, Node, read_nodes
+from .nodes import COMMENT_MARK, NODES_PER_COMMAND, REASON_PREFIX, Node, canary_name, list_nodes, read_node, read_nodes
 
 TOKEN_KEY = "gpufleet-checkpoint"
 
 _TOKEN = re.compile(rf" ?{TOKEN_KEY}=\S*")
-_NODES_PER_COMMAND = 500
 _EPILOG = Workload(id="completing", name="the clean-up after a job", kind=WorkClass.BATCH, leaving=True)
 
 
@@ -30,12 +29,13 @@ class Slurm:
     def survey(self, nodes: Collection[str]) -> dict[str, NodeView]:
         at = time.time()
         # Nodes before jobs: once a node is seen closed, the later list has every job that it can get.
-        known = read_nodes(self._commands)
+        known = read_nodes(self._commands, nodes)
         queue = read_queue(self._commands)
-        hidden = {name for name in nodes if name in known and known[name].allocated and not queue.on_node[name]}
-        if hidden:  # Most likely their jobs ended between the two commands.
-            again = read_nodes(self._commands)
-            hidden = {name for name in hidden if name not in again or again[name].allocated}
+        # Most likely the jobs of these ended between the two commands.
+        hidden = {name for name, node in known.items() if node.allocated and not queue.on_node[name]}
+        later = read_nodes(self._commands, hidden | (queue.nodes_with(known) - known.keys()))
+        hidden = {name for name in hidden if name not in later or later[name].allocated}
+        known = later | known
         return {name: _view(at, name, known, queue, name in hidden) for name in nodes}
 
     def gpu_nodes(self) -> list[GpuNode]:
@@ -48,25 +48,27 @@ class Slurm:
                 pools=tuple(sorted(node.partitions)),
                 labels=dict.fromkeys(node.features, ""),
             )
-            for name, node in sorted(read_nodes(self._commands).items())
+            for name, node in sorted(read_nodes(self._commands, list_nodes(self._commands)).items())
             if any(each.name == "gpu" for each in node.offered)
         ]
 
     def block(self, reasons: Mapping[str, str]) -> dict[str, str]:
         """A node under someone else's drain is closed already, and keeps their reason."""
-        known = read_nodes(self._commands)
+        known = read_nodes(self._commands, reasons)
         batches: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for name, reason in reasons.items():
-            node = known.get(name)
-            if node and not node.may_drain(reason):
+        causes: dict[str, str] = {}
+        for name in known.keys() & reasons.keys():
+            node, reason = known[name], reasons[name]
+            if not node.may_drain(reason):
                 self._unmark(node)  # Someone took the drain over, and Slurm may yet replace their reason too.
-            if node and node.may_drain(reason) and not (node.ours and node.marked and "drain" in node.states):
+            elif node.booting_for_a_job:
+                causes[name] = "Slurm is booting it for a job, which a drain would kill. It is drained once it is up."
+            elif not (node.ours and node.marked and "drain" in node.states):
                 comment = node.comment if node.marked else f"{node.comment} {COMMENT_MARK}".lstrip()
                 batches[f"{REASON_PREFIX} {inert(reason)}", comment].append(name)
-        causes: dict[str, str] = {}
         for (reason, comment), names in batches.items():
-            causes |= self._drain(names, reason, comment)
-        after = read_nodes(self._commands) if batches else known
+            causes |= self._drain(sorted(names), reason, comment)
+        after = read_nodes(self._commands, reasons) if batches else known
         return {
             name: causes.get(name, "Slurm did not keep the drain.") if name in after else _unknown(name)
             for name in reasons
@@ -74,13 +76,13 @@ class Slurm:
         }
 
     def unblock(self, node: str) -> None:
-        found = read_nodes(self._commands).get(node)
+        found = read_node(self._commands, node)
         if found is None:
             raise SchedulerError(_unknown(node))
         if found.ours:
             if "invalid_reg" in found.states:
                 raise SchedulerError(f"Slurm will not resume {node} until it registers as configured: {found.reason}")
-            self._scontrol("update", f"NodeName={node}", "State=RESUME")
+            self._scontrol("update", f"NodeName={node}", found.opening)
         self._unmark(found)
 
     def notify(self, node: str, workload: Workload, message: str) -> None:
@@ -131,14 +133,15 @@ class Slurm:
 
     def _drain(self, names: list[str], reason: str, comment: str) -> dict[str, str]:
         causes: dict[str, str] = {}
-        for start in range(0, len(names), _NODES_PER_COMMAND):
-            some = names[start : start + _NODES_PER_COMMAND]
+        for start in range(0, len(names), NODES_PER_COMMAND):
+            some = names[start : start + NODES_PER_COMMAND]
             try:
                 self._scontrol(
                     "update", f"NodeName={','.join(some)}", "State=DRAIN", f"Reason={reason}", f"Comment={comment}"
                 )
             except SchedulerError as error:
-                read_nodes(self._commands)  # If Slurm has stopped answering, give up now and not once for each reason.
+                # If Slurm has stopped answering, give up now and not once for each reason.
+                read_node(self._commands, some[0])
                 causes |= dict.fromkeys(some, str(error))
         return causes
 
@@ -164,7 +167,8 @@ def _view(at: float, name: str, known: Mapping[str, Node], queue: Queue, hidden:
         return NodeView(at, error=_unknown(name))
     if hidden:
         return NodeView(at, error=f"Slurm says that {name} is allocated but shows no job. Does PrivateData hide jobs?")
-    canaries = {job.id for job in queue.on_node[name] if node.marked and job.name == f"gpufleet-canary-{name}"}
+    # Anyone can give a job that name, but only we can run one in that reservation.
+    canaries = {job.id for job in queue.on_node[name] if job.reservation == job.name == canary_name(name)}
     work = queue.work_on(name, known) or ((_EPILOG,) if "completing" in node.states else ())
     return NodeView(
         at,

@@ -17,11 +17,13 @@ from ..trial import Progress, Trial, poll
 from . import gres
 from .commands import Commands, one_line
 from .hostlist import expand
-from .nodes import CANARY_MARK, REASON_PREFIX, Node, read_nodes
+from .nodes import CANARY_MARK, REASON_PREFIX, Node, canary_name, read_node, read_nodes
 from .scheduler import Slurm
 
 _FAILED = frozenset({"FAILED", "OUT_OF_MEMORY", "NODE_FAIL"})
 _CUT_SHORT = frozenset({"CANCELLED", "TIMEOUT", "DEADLINE", "PREEMPTED", "BOOT_FAIL"})
+# UNLIMITED means a year, and Slurm 26.05 draws no job into a reservation that the job could outlast.
+_FOR_GOOD = "3650-00:00:00"
 _KILL_SECONDS = 60  # Twice Slurm's default KillWait.
 
 
@@ -42,13 +44,12 @@ class SlurmTrial(Trial):
                 f"Slurm offers {gres.physical(found.offered)} of the {gpus:g} GPUs of {node}, so no canary was started."
             )
         self._reasons[node] = found.reason.removeprefix(REASON_PREFIX)
-        self._reserve(_canary(node), node, "MAINT", f"Users={self._commands.run('id', '-un').strip()}")
+        self._reserve(canary_name(node), node, "MAINT", f"Users={self._commands.run('id', '-un').strip()}")
         job = self._submit(found)
         found = self._held_by_us(node)
-        undo = "RESUME" if found.states & {"down", "fail"} else "UNDRAIN"
         # The mark tells a survey that nobody took the node over. Slurm shows the reservation's own flag too late.
         comment = f"{found.comment} {CANARY_MARK}".lstrip()
-        self._commands.run("scontrol", "update", f"NodeName={node}", f"State={undo}", f"Comment={comment}")
+        self._commands.run("scontrol", "update", f"NodeName={node}", found.opening, f"Comment={comment}")
         drained = False
 
         def look() -> Progress:
@@ -66,7 +67,7 @@ class SlurmTrial(Trial):
         return look
 
     def _held_by_us(self, node: str) -> Node:
-        found = read_nodes(self._commands).get(node)
+        found = read_node(self._commands, node)
         if not (found and found.ours):
             why = f"someone else's block ({found.theirs})" if found and found.theirs else "no block of gpufleet's"
             raise SchedulerError(f"{node} is under {why}, so no canary was started.")
@@ -80,7 +81,7 @@ class SlurmTrial(Trial):
             f"--time={math.ceil(self._policy.canary_timeout / 60)}",
             *self._policy.canary_options,
             *("--parsable", "--no-requeue", "--exclusive", "--nodes=1", f"--nodelist={node.name}"),
-            *(f"--gres=gpu:{gpus}", f"--reservation={_canary(node.name)}", f"--job-name={_canary(node.name)}"),
+            *(f"--gres=gpu:{gpus}", f"--reservation={canary_name(node.name)}", f"--job-name={canary_name(node.name)}"),
             f"--wrap=exec {shlex.join(self._policy.canary_command)}",
         )
         if not (job := re.search(r"^\d+(?=;|$)", answer, re.MULTILINE)):
@@ -88,7 +89,7 @@ class SlurmTrial(Trial):
         return job[0]
 
     def _clear_canary(self, node: str) -> None:
-        name = _canary(node)
+        name = canary_name(node)
         self._drain_again(node)
         if name not in self._reservations():
             return
@@ -99,12 +100,12 @@ class SlurmTrial(Trial):
         self._release(name)
 
     def _drain_again(self, node: str) -> None:
-        found = read_nodes(self._commands).get(node)
+        found = read_node(self._commands, node)
         if not (found and CANARY_MARK in found.comment):
             return
         if failed := Slurm(self._policy).block({node: self._reasons.get(node, "its canary was cut short")}):
             raise SchedulerError(f"{node} stays reserved, as it could not be drained again: {failed[node]}")
-        comment = re.sub(f" ?{CANARY_MARK}", "", read_nodes(self._commands)[node].comment)
+        comment = re.sub(f" ?{CANARY_MARK}", "", read_nodes(self._commands, [node])[node].comment)
         self._commands.run("scontrol", "update", f"NodeName={node}", f"Comment={comment}")
 
     def _set_restricted(self, node: str, restricted: bool) -> None:
@@ -133,15 +134,11 @@ class SlurmTrial(Trial):
     def _reserve(self, name: str, node: str, flags: str, *access: str) -> None:
         self._commands.run(
             *("scontrol", "create", "reservation", f"ReservationName={name}", f"Nodes={node}"),
-            *("StartTime=now", "Duration=UNLIMITED", f"Flags=IGNORE_JOBS,{flags}", *access),
+            *("StartTime=now", f"Duration={_FOR_GOOD}", f"Flags=IGNORE_JOBS,{flags}", *access),
         )
 
     def _release(self, name: str) -> None:
         self._commands.run("scontrol", "delete", f"ReservationName={name}")
-
-
-def _canary(node: str) -> str:
-    return f"gpufleet-canary-{node}"
 
 
 def _progress(job: str, row: dict[str, str]) -> Progress:
