@@ -27,6 +27,9 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [list]
   # GPUs that are handed out through DRA.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims, resourceslices]

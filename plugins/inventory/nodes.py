@@ -1,23 +1,11 @@
-"""An inventory of the GPU nodes that a scheduler knows."""
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-import re
-from pathlib import Path
-from typing import Any
-
-from ansible.errors import AnsibleParserError
-from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
-
-from ..plugin_utils.core.errors import InputError, RepairError
-from ..plugin_utils.core.policy import PREFIX, read_policy
-from ..plugin_utils.core.scheduler_settings import SchedulerPolicy
-from ..plugin_utils.core.values import nearest
-from ..plugin_utils.schedulers import connect
-from ..plugin_utils.schedulers.base import GpuNode
+from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: nodes
 short_description: The GPU nodes of a Kubernetes or Slurm cluster
-author: gpufleet contributors
+author: gpufleet contributors (@gpufleet)
 description:
   - Reads the GPU nodes from the scheduler, also those whose GPUs have all failed, so that no one keeps a host list.
   - Each host gets C(ansible_host), C(node_gpus), C(node_gpu_model), C(node_pools) and C(node_labels).
@@ -48,6 +36,22 @@ compose:
   gpufleet_automatic: "'example.com/pet' not in node_labels"
 """
 
+# ruff: noqa: E402
+import re
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleParserError
+from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
+
+from ..plugin_utils.bulk import in_bulk
+from ..plugin_utils.core.errors import InputError, RepairError
+from ..plugin_utils.core.policy import PREFIX, read_policy
+from ..plugin_utils.core.scheduler_settings import SchedulerPolicy
+from ..plugin_utils.core.values import nearest
+from ..plugin_utils.schedulers import connect
+from ..plugin_utils.schedulers.base import GpuNode
+
 # A node reports its own address, and the address becomes an argument of ssh.
 _ADDRESS = re.compile(r"[\w:][\w.:-]*", re.ASCII)
 
@@ -62,7 +66,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
         super().parse(inventory, loader, path, cache)
         try:
             variables = self._scheduler_variables(Path(path))
-            nodes = connect(read_policy(variables)).gpu_nodes()
+            with in_bulk():
+                nodes = connect(read_policy(variables)).gpu_nodes()
         except RepairError as error:
             raise AnsibleParserError(str(error)) from None
         if not nodes:

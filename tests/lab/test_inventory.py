@@ -19,7 +19,8 @@ def test_kubernetes_gives_its_gpu_nodes_with_addresses_and_pools(cluster, tmp_pa
     cluster.add_node("dra", gpus={})
     cluster.add_node("cpu", gpus={})
     pool = {"name": "dra", "generation": 1, "resourceSliceCount": 1}
-    offer = {"driver": "gpu.nvidia.com", "nodeName": "dra", "pool": pool, "devices": [{"name": "gpu-0"}]}
+    devices = [{"name": name} for name in ("gpu-0", "gpu-vfio-0", "gpu-1-mig-1g5gb-19-0", "gpu-1-mig-1g5gb-19-1")]
+    offer = {"driver": "gpu.nvidia.com", "nodeName": "dra", "pool": pool, "devices": devices}
     cluster.send("POST", SLICES, {"metadata": {"name": "dra"}, "spec": offer})
     shutil.copy(cluster.kubeconfig, tmp_path / "config")
 
@@ -30,7 +31,7 @@ def test_kubernetes_gives_its_gpu_nodes_with_addresses_and_pools(cluster, tmp_pa
     assert {name: host["node_gpus"] for name, host in hosts.items()} == {
         "whole": 8,
         "sliced": 4,
-        "dra": 1,
+        "dra": 2,
         "no-driver": 0,
     }
     assert inventory["pool_train_a"] == inventory["model_H100"] == {"hosts": ["whole"]}

@@ -77,13 +77,14 @@ def test_an_unknown_node_is_an_error_and_spoils_no_other(cluster, kubernetes, na
 
 
 def test_a_node_shows_its_readiness_and_only_our_labels(cluster, kubernetes):
-    cluster.add_node("d", labels={"gpufleet.io/fault": "cooling", "team": "ml"})
+    cluster.add_node("d", labels={"gpufleet.io/fault": "cooling", "node-role.kubernetes.io/master": ""})
+    assert (view(kubernetes).control, view(kubernetes, "d").control) == (False, True)
     cluster.set_node_status("d", conditions=[{"type": "Ready", "status": "Unknown"}])
     assert (view(kubernetes).ready, view(kubernetes).gpus) == (True, 8)
     assert (view(kubernetes, "d").ready, view(kubernetes, "d").labels) == (False, {"gpufleet.io/fault": "cooling"})
 
 
-def test_many_nodes_take_two_paged_lists_and_one_takes_field_selectors(cluster, kubernetes):
+def test_many_nodes_take_two_paged_lists_and_a_few_take_field_selectors(cluster, kubernetes):
     names = [f"n{number:03}" for number in range(510)]
     cluster.add_nodes(*names)
     cluster.run_pod("train", node=names[-1])
@@ -97,6 +98,10 @@ def test_many_nodes_take_two_paged_lists_and_one_takes_field_selectors(cluster, 
     with cluster.requests() as requests:
         assert view(kubernetes, names[-1]).work == views[names[-1]].work
     assert ["n509" in uri for _, uri in requests] == [True, True]
+
+    with cluster.requests() as requests:
+        assert [seen.work for seen in kubernetes.survey(names[::509]).values()] == [views[n].work for n in names[::509]]
+    assert [uri for _, uri in requests if "n000" not in uri and "n509" not in uri] == [f"{NODES}?limit=1"]
 
     with cluster.requests() as requests:
         assert kubernetes.block(dict.fromkeys(names, "Xid 79")) == {}
@@ -115,6 +120,13 @@ def test_residents_and_finished_pods_are_not_work_but_terminating_ones_are(clust
     seen = view(kubernetes)
     assert [(work.name, work.leaving, work.gpus) for work in seen.work] == [("pod default/stopping", True, 8)]
     assert sorted(name.split("-")[0] for name in seen.residents) == ["pod default/agent", "pod default/static"]
+
+
+def test_a_daemon_that_takes_gpus_is_work_and_so_is_a_pod_that_only_has_the_canarys_label(cluster, kubernetes):
+    cluster.run_deployment("serve", 3, path=APPS[2], gpus=1)
+    cluster.run_deployment("comes-back", 3, path=APPS[2], gpus=1, tolerations=[{"operator": "Exists"}])
+    cluster.run_pod("rollout", node="a", gpus=2, labels={"gpufleet.io/canary": "true"})
+    assert sorted((work.gpus, work.kind) for work in view(kubernetes).work) == [(1, "unknown"), (2, "unknown")]
 
 
 def mounted(volume, read_only=False):
@@ -247,12 +259,13 @@ def test_other_gpu_resources_can_be_named(cluster):
 
 
 def test_the_account_can_do_no_more_than_it_needs(cluster):
-    def allowed(verb, resource, subresource=""):
-        asked = {"verb": verb, "resource": resource, "subresource": subresource}
+    def allowed(verb, resource, subresource="", group=""):
+        asked = {"verb": verb, "resource": resource, "subresource": subresource, "group": group}
         spec = {"user": "system:serviceaccount:gpufleet:gpufleet", "resourceAttributes": asked}
         review = cluster.send("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
         return review["status"]["allowed"]
 
     wait_for(lambda: allowed("patch", "nodes"), "the account's rights")
+    assert allowed("list", "jobsets", group="jobset.x-k8s.io")
     beyond = [("list", "secrets"), ("create", "pods"), ("create", "pods", "exec"), ("delete", "nodes")]
     assert not [right for right in beyond if allowed(*right)]

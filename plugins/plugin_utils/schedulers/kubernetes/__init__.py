@@ -10,7 +10,7 @@ from ...core.scheduler_settings import SchedulerPolicy
 from ...core.work import NodeView, Workload
 from ..base import GpuNode
 from . import admissions, blocks, discovery, eviction, replicas
-from .api import MANAGER, Api, ApiError
+from .api import MANAGER, Api, ApiError, is_name
 from .gpus import GpuResources
 from .pods import Pod, update_pod
 from .snapshot import Snapshot
@@ -84,7 +84,7 @@ class Kubernetes:
         replicas.drop_extra(self._api, pod, snapshot)
 
     def tidy(self, node: str) -> None:
-        if not blocks.is_node_name(node):
+        if not is_name(node):
             return
         snapshot = self._snapshot()
         pods = snapshot.pods_on(node)

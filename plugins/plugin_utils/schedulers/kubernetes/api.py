@@ -1,10 +1,10 @@
 """Requests to the API server, as plain JSON: the client's typed models cost more than the requests do."""
 
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from functools import partial
 from http import HTTPStatus
 from typing import Any
@@ -15,6 +15,7 @@ import urllib3
 
 from ...core.errors import SchedulerError
 from ...core.scheduler_settings import SchedulerPolicy
+from ...deadline import within
 from .credentials import Connection, open_connection
 
 Json = dict[str, Any]
@@ -65,6 +66,11 @@ class Api:
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
                 return
+
+    def count(self, path: str) -> int:
+        """How many objects a list has, as far as the server says."""
+        page = self.send("GET", path, query={"limit": "1"})
+        return len(page.get("items") or ()) + int(page.get("metadata", {}).get("remainingItemCount", 0))
 
     def group(self, name: str) -> str | None:
         """The path of an API group at the version that the server prefers, or None if it is not installed."""
@@ -145,17 +151,8 @@ class Api:
 
     def _connect(self) -> Connection:
         # The client gives a kubeconfig's credential plugin no deadline, and one may wait for a login.
-        opened: Future[Connection] = Future()
-
-        def load() -> None:
-            try:
-                opened.set_result(self._open())
-            except Exception as error:
-                opened.set_exception(error)
-
-        threading.Thread(target=load, daemon=True).start()
         try:
-            return opened.result(max(self._timeout, 2))
+            return within(max(self._timeout, 2), self._open)
         except TimeoutError:
             raise NoAnswerError("The kubeconfig's credential plugin gave no answer in time.") from None
 
@@ -175,6 +172,11 @@ def _pause(seconds: float, deadline: float) -> bool:
         return False
     time.sleep(seconds)
     return True
+
+
+def is_name(name: str) -> bool:
+    """Whether an object could have this name. Any other could change the meaning of a path or a selector."""
+    return re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", name) is not None
 
 
 def annotations(thing: Json) -> dict[str, str]:

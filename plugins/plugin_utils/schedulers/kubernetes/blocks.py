@@ -1,26 +1,21 @@
 """Our block on a node: a cordon, a taint, and an annotation that says why, and whether the cordon is ours."""
 
-import re
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from ...core.errors import SchedulerError
-from .api import MANAGER, Api, Json, NoAnswerError, annotations, record, setters, written
+from .api import MANAGER, Api, Json, NoAnswerError, annotations, is_name, record, setters, written
 from .credentials import CONNECTIONS
 
 NODES = "/api/v1/nodes"
 TAINT = "gpufleet.io/repair"
+CORDON = "node.kubernetes.io/unschedulable"
 PROBATION = "gpufleet.io/probation"
 BLOCK = "gpufleet.io/block"
 # Past this many nodes, one list is cheaper than reading each.
 LIST_ABOVE = 50
 LONGEST_REASON = 1000
-
-
-def is_node_name(name: str) -> bool:
-    """Whether a node could have this name. Any other could change the meaning of a path or a selector."""
-    return re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", name) is not None
 
 
 def no_such_node(name: str) -> str:
@@ -38,7 +33,7 @@ def block(api: Api, reasons: Mapping[str, str]) -> dict[str, str]:
             return outage
         change = partial(_blocked, reason=reasons[name][:LONGEST_REASON])
         try:
-            found = is_node_name(name) and api.update(f"{NODES}/{name}", change, known.get(name))
+            found = is_name(name) and api.update(f"{NODES}/{name}", change, known.get(name))
         except SchedulerError as error:
             if isinstance(error, NoAnswerError):
                 outage = str(error)
@@ -50,7 +45,7 @@ def block(api: Api, reasons: Mapping[str, str]) -> dict[str, str]:
 
 
 def unblock(api: Api, name: str) -> None:
-    if not (is_node_name(name) and api.update(f"{NODES}/{name}", _unblocked)):
+    if not (is_name(name) and api.update(f"{NODES}/{name}", _unblocked)):
         raise SchedulerError(no_such_node(name))
 
 

@@ -2,7 +2,6 @@
 
 from ...core.work import WorkClass
 from ...core.work_classes import Declared
-from .api import Json
 from .pods import Pod
 
 _REPLICA_CONTROLLERS = ("Deployment", "ReplicaSet", "ReplicationController")
@@ -43,25 +42,3 @@ def local_data(pod: Pod, declared: Declared) -> str:
 def may_be_moved(kind: WorkClass, declared: Declared) -> bool:
     """Whether its owner offers it for moving, so that it matters whether it would start again."""
     return bool(declared.checkpoint) or (kind in _MOVABLE and declared.kind is not None)
-
-
-def why_no_restart(pod: Pod, job: Json | None, ranks: int) -> str:
-    """Why evicting it, with this many ranks, would not start it again elsewhere. Empty if it would."""
-    if pod.controller is None:
-        return "it has no controller, so nothing starts it again"
-    if pod.pinned:
-        return "it names its node in nodeName, so it would start again in the same place"
-    if job is None or pod.labelled_group or _ignores_disruption(job["spec"]):
-        return ""
-    spec, failed = job["spec"], job.get("status", {}).get("failed", 0)
-    if spec.get("backoffLimitPerIndex") == 0 or failed + ranks > spec["backoffLimit"]:
-        return "eviction would use up its Job's backoffLimit, as no podFailurePolicy ignores DisruptionTarget"
-    return ""
-
-
-def _ignores_disruption(job_spec: Json) -> bool:
-    return any(
-        rule["action"] == "Ignore" and condition["type"] == "DisruptionTarget"
-        for rule in job_spec.get("podFailurePolicy", {}).get("rules", ())
-        for condition in rule.get("onPodConditions") or ()
-    )

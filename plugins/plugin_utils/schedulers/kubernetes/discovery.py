@@ -1,7 +1,7 @@
 """The cluster's GPU nodes, for an inventory."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection
 
 from ...core.scheduler_settings import SchedulerPolicy
@@ -28,19 +28,21 @@ def gpu_nodes(api: Api, policy: SchedulerPolicy) -> list[GpuNode]:
         name, gpus = node["metadata"]["name"], NodeGpus.read(node, resources, "capacity")
         # A node whose driver has failed offers nothing, and is the one that most needs a sweep.
         if gpus.amounts or name in devices or gpus.model or gpus.labels.get("nvidia.com/gpu.present") == "true":
-            count = math.ceil(round(gpus.physical(gpus.amounts), 6)) or devices[name]
+            count = math.ceil(round(gpus.physical(gpus.amounts), 6)) or len(devices.get(name, ()))
             pools = [labels(node)[label] for label in _POOL_LABELS if label in labels(node)]
             found.append(GpuNode(name, _address(node), count, gpus.model, tuple(pools[:1]), labels(node)))
     return sorted(found, key=lambda node: node.name)
 
 
-def _dra_gpus(api: Api, drivers: Collection[str]) -> Counter[str]:
-    counts: Counter[str] = Counter()
+def _dra_gpus(api: Api, drivers: Collection[str]) -> dict[str, set[str]]:
+    """Each node's physical GPUs. NVIDIA's driver also lists them as slices, and again for passthrough."""
+    gpus = defaultdict[str, set[str]](set)
     if dra := api.group(DRA):
         for spec in (each["spec"] for each in api.items(f"{dra}/resourceslices")):
             if spec["driver"] in drivers and "nodeName" in spec:
-                counts[spec["nodeName"]] += sum("-mig-" not in device["name"] for device in spec.get("devices", ()))
-    return counts
+                names = (device["name"] for device in spec.get("devices", ()))
+                gpus[spec["nodeName"]].update(name.partition("-mig-")[0] for name in names if "-vfio-" not in name)
+    return gpus
 
 
 def _address(node: Json) -> str:

@@ -6,10 +6,11 @@ from datetime import datetime
 from typing import NamedTuple, Self
 
 from .api import Api, Json, annotations, labels, record, setters
-from .blocks import TAINT
+from .blocks import CORDON, TAINT
 from .gpus import GpuResources
 
 CANARY_LABEL = "gpufleet.io/canary"
+CANARY_PREFIX = "gpufleet-canary-"
 TEMPLATE_HASH = "pod-template-hash"
 DETACHED = "gpufleet.io/detached"
 
@@ -82,7 +83,7 @@ class Pod:
             probed=any("readinessProbe" in container for container in spec["containers"]),
             terminal=any(container.get("tty") and container.get("stdin") for container in spec["containers"]),
             pinned=bool(setters(pod, "nodeName")),
-            tolerates_block=all(_tolerates(spec, taint) for taint in (TAINT, "node.kubernetes.io/unschedulable")),
+            tolerates_block=all(_tolerates(spec, taint) for taint in (TAINT, CORDON)),
         )
 
     def __str__(self) -> str:
@@ -98,8 +99,10 @@ class Pod:
 
     @property
     def resident(self) -> bool:
-        mirror = "kubernetes.io/config.mirror" in self.annotations
-        return bool(self.managed_by("DaemonSet")) or mirror or CANARY_LABEL in self.labels
+        """It stays through a repair. A daemon that takes GPUs is someone's work, unless it would only come back."""
+        daemon = bool(self.managed_by("DaemonSet")) and (self.tolerates_block or not any(self.requests.values()))
+        canary = CANARY_LABEL in self.labels and self.name.startswith(CANARY_PREFIX)
+        return daemon or canary or "kubernetes.io/config.mirror" in self.annotations
 
     def managed_by(self, kind: str) -> str:
         """The name of its controller, if that is of this kind."""

@@ -6,21 +6,23 @@ from functools import cached_property
 
 from ...core.work import WorkClass, Workload
 from ...core.work_classes import from_annotations
-from .api import Api, ApiError, Json
+from .api import Api, ApiError, Json, annotations, is_name
 from .gpus import DRA, GpuResources
 from .pods import Pod
 
 _PODS = "/api/v1/pods"
 _UNFINISHED = ("status.phase!=Succeeded", "status.phase!=Failed")
+_BULKY = ("template", "replicatedJobs")
 
 
 class Snapshot:
-    """With `whole`, each kind of object is listed once for the cluster. Without, only what one node's pods need."""
+    """With `whole`, each kind of object is listed once for the cluster. Without, only what a few nodes' pods need."""
 
     def __init__(self, api: Api, resources: GpuResources, whole: bool = False) -> None:
         self._api, self._resources, self._whole = api, resources, whole
         self._families: dict[tuple[str, str] | None, dict[str, list[Pod]]] = {}
-        self._objects: dict[str, dict[tuple[str, str], Json]] = {}
+        self._objects: dict[tuple[str, str], dict[tuple[str, str], Json]] = {}
+        self._groups: dict[str, str | None] = {}
 
     def pods_on(self, node: str) -> list[Pod]:
         if self._whole:
@@ -48,17 +50,11 @@ class Snapshot:
     def job(self, pod: Pod) -> Json | None:
         return self._named("/apis/batch/v1", "jobs", pod.namespace, pod.managed_by("Job"))
 
-    def claim(self, pod: Pod, name: str) -> Json | None:
-        """A DRA claim, or None if it cannot be read."""
-        try:
-            return self._named(self._dra, "resourceclaims", pod.namespace, name) if self._dra else None
-        except ApiError:
-            self._dra = None
-            return None
+    def job_set(self, pod: Pod, name: str) -> Json | None:
+        return self._if_readable("jobset.x-k8s.io", "jobsets", pod.namespace, name)
 
-    @cached_property
-    def _dra(self) -> str | None:
-        return self._api.group(DRA)
+    def claim(self, pod: Pod, name: str) -> Json | None:
+        return self._if_readable(DRA, "resourceclaims", pod.namespace, name)
 
     @cached_property
     def _all_pods(self) -> list[Pod]:
@@ -84,14 +80,36 @@ class Snapshot:
             self._families[search] = _by_family(found)
         return self._families[search].get(name, [])
 
+    def _if_readable(self, group: str, plural: str, namespace: str, name: str) -> Json | None:
+        """An object of a kind that the cluster may lack, or that the account may have no right to list."""
+        try:
+            if group not in self._groups:
+                self._groups[group] = self._api.group(group)
+            return self._named(path, plural, namespace, name) if (path := self._groups[group]) else None
+        except ApiError:
+            self._groups[group] = None
+            return None
+
     def _named(self, group: str, plural: str, namespace: str, name: str) -> Json | None:
-        if not name:
+        if not is_name(name):
             return None
         path = f"{group}/{plural}" if self._whole else f"{group}/namespaces/{namespace}/{plural}"
-        if path not in self._objects:
-            listed = self._api.items(path)
-            self._objects[path] = {(each["metadata"]["namespace"], each["metadata"]["name"]): each for each in listed}
-        return self._objects[path].get((namespace, name))
+        # A namespace keeps its finished Jobs by the thousand, while a group has a claim for every rank.
+        only = "" if self._whole or plural == "resourceclaims" else f"metadata.name={name}"
+        if (path, only) not in self._objects:
+            listed = map(_slim, self._api.items(path, fieldSelector=only))
+            found = {(each["metadata"]["namespace"], each["metadata"]["name"]): each for each in listed}
+            self._objects[path, only] = found
+        return self._objects[path, only].get((namespace, name))
+
+
+def _slim(thing: Json) -> Json:
+    """Without the parts that take most of its memory."""
+    thing["metadata"].pop("managedFields", None)
+    annotations(thing).pop("kubectl.kubernetes.io/last-applied-configuration", None)
+    for part in _BULKY:
+        thing["spec"].pop(part, None)
+    return thing
 
 
 def _pods_in(namespace: str) -> str:

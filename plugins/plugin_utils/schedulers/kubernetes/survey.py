@@ -2,26 +2,32 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from ...core.scheduler_settings import SchedulerPolicy
 from ...core.work import NodeView, WorkClass, Workload
 from ...core.work_classes import PREFIX, from_annotations
-from . import blocks, classes, replicas
-from .api import Api, Json, labels
+from . import blocks, classes, replicas, restarts
+from .api import PAGE, Api, Json, is_name, labels
 from .gpus import GpuResources, NodeGpus
 from .pods import Pod, is_ready
 from .snapshot import Snapshot
+
+# In a cluster of more than a page, this many nodes are cheaper to ask about one by one.
+_FEW = 20
+_CONTROL_ROLES = {f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master", "etcd")}
 
 
 class Survey:
     def __init__(self, api: Api, policy: SchedulerPolicy, names: Collection[str]) -> None:
         self._api, self._names, self._drivers = api, names, policy.gpu_drivers
         self._resources = GpuResources(policy.gpu_resources)
-        self._snapshot = Snapshot(api, self._resources, whole=len(names) > 1)
+        self._whole = len(names) > _FEW or (len(names) > 1 and api.count(blocks.NODES) <= PAGE)
+        self._snapshot = Snapshot(api, self._resources, self._whole)
         self._node_gpus: dict[str, NodeGpus] = {}
         self._taken_by_group: dict[str, tuple[float, dict[str, float]]] = {}
+        self._no_restart: dict[str, str] = {}
 
     def views(self) -> dict[str, NodeView]:
         at = time.time()
@@ -32,12 +38,12 @@ class Survey:
             for name in self._names
         }
 
-    def _list_nodes(self) -> Iterable[Json]:
-        if len(self._names) > 1:
-            return self._api.items(blocks.NODES)
-        for name in filter(blocks.is_node_name, self._names):
-            return self._api.items(blocks.NODES, fieldSelector=f"metadata.name={name}")
-        return ()
+    def _list_nodes(self) -> Iterator[Json]:
+        if self._whole:
+            yield from self._api.items(blocks.NODES)
+        else:
+            for name in filter(is_name, self._names):
+                yield from self._api.items(blocks.NODES, fieldSelector=f"metadata.name={name}")
 
     def _node_view(self, node: Json, at: float) -> NodeView:
         gpus = self._node_gpus[node["metadata"]["name"]] = NodeGpus.read(node, self._resources, "allocatable")
@@ -49,7 +55,7 @@ class Survey:
             theirs=blocks.their_block(node, usual_taints={"nvidia.com/gpu", *gpus.amounts}),
             boot_id=node["status"].get("nodeInfo", {}).get("bootID", ""),
             gpus=gpus.offered,
-            control="node-role.kubernetes.io/control-plane" in labels(node),
+            control=not _CONTROL_ROLES.isdisjoint(labels(node)),
             labels={key: value for key, value in labels(node).items() if key.startswith(PREFIX)},
         )
 
@@ -64,7 +70,7 @@ class Survey:
         group, ranks = self._snapshot.group(pod)
         kind = classes.classify(pod, declared, gpus, grouped=bool(group))
         movable = classes.may_be_moved(kind, declared)
-        no_restart = classes.why_no_restart(pod, self._snapshot.job(pod) if movable else None, len(ranks) or 1)
+        no_restart = restarts.why_not_by_itself(pod) or (self._why_not_together(pod, group, ranks) if movable else "")
         workload = Workload(
             id=pod.uid,
             name=str(pod),
@@ -86,6 +92,11 @@ class Survey:
         if movable and no_restart:
             return replace(workload, kind=WorkClass.UNKNOWN, checkpoint="", note=f"It is not moved: {no_restart}.")
         return workload
+
+    def _why_not_together(self, pod: Pod, group: str, ranks: list[Pod]) -> str:
+        if (key := group or pod.uid) not in self._no_restart:
+            self._no_restart[key] = restarts.why_not_together(ranks or [pod], self._snapshot)
+        return self._no_restart[key]
 
     def _group_gpus(self, pod: Pod, group: str, ranks: list[Pod]) -> float:
         if group not in self._taken_by_group:

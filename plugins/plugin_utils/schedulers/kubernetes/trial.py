@@ -11,12 +11,11 @@ from ...core.steps import Verdict
 from ...core.trial_settings import TrialPolicy
 from ..trial import Progress, Trial, poll
 from . import blocks
-from .api import Api, ApiError, Json
-from .blocks import PROBATION
+from .api import Api, ApiError, Json, is_name
+from .blocks import CORDON, PROBATION
 from .gpus import GpuResources, NodeGpus
-from .pods import CANARY_LABEL
+from .pods import CANARY_LABEL, CANARY_PREFIX
 
-CORDON = "node.kubernetes.io/unschedulable"
 GRACE_SECONDS = 5
 QUOTED = 400
 
@@ -28,7 +27,7 @@ class KubernetesTrial(Trial):
         self._pods = f"/api/v1/namespaces/{policy.canary_namespace}/pods"
 
     def _start_canary(self, node: str, gpus: float) -> Callable[[], Progress]:
-        found = self._api.find(f"{blocks.NODES}/{node}") if blocks.is_node_name(node) else None
+        found = self._api.find(f"{blocks.NODES}/{node}") if is_name(node) else None
         if not found:
             raise SchedulerError(blocks.no_such_node(node))
         if not (blocks.has_our_block(found) and blocks.is_cordoned(found)):
@@ -55,7 +54,7 @@ class KubernetesTrial(Trial):
             "terminationMessagePolicy": "FallbackToLogsOnError",
         }
         return {
-            "metadata": {"generateName": "gpufleet-canary-", "labels": {CANARY_LABEL: _label(name)}},
+            "metadata": {"generateName": CANARY_PREFIX, "labels": {CANARY_LABEL: _label(name)}},
             "spec": {
                 "containers": [container],
                 "affinity": {
@@ -96,7 +95,7 @@ class KubernetesTrial(Trial):
 
     def _set_restricted(self, node: str, restricted: bool) -> None:
         change = partial(_tainted, restricted=restricted)
-        found = blocks.is_node_name(node) and self._api.update(f"{blocks.NODES}/{node}", change)
+        found = is_name(node) and self._api.update(f"{blocks.NODES}/{node}", change)
         if restricted and not found:
             raise SchedulerError(blocks.no_such_node(node))
 

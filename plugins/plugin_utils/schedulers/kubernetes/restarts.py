@@ -1,0 +1,81 @@
+"""Whether evicted pods would start again elsewhere. Each function says why not, or nothing if they would."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from .api import Json, labels
+from .pods import Pod, controller_of
+from .snapshot import Snapshot
+
+# What an evicted container exits with, after SIGTERM or SIGKILL.
+_EVICTED = frozenset({143, 137})
+_INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
+_NOT_IGNORED = "as no podFailurePolicy ignores DisruptionTarget"
+# By the reason that the Job would fail with.
+_FAILURES = {
+    "PodFailurePolicy": "a rule of its Job's podFailurePolicy fails the Job on eviction",
+    "FailedIndexes": f"eviction would fail its index of the Job, {_NOT_IGNORED} first",
+    "BackoffLimitExceeded": f"eviction would use up its Job's backoffLimit, {_NOT_IGNORED} first",
+}
+
+
+def why_not_by_itself(pod: Pod) -> str:
+    if pod.controller is None:
+        return "it has no controller, so nothing starts it again"
+    return "it names its node in nodeName, so it would start again in the same place" if pod.pinned else ""
+
+
+def why_not_together(ranks: Sequence[Pod], snapshot: Snapshot) -> str:
+    by_job = defaultdict(list)
+    for rank in ranks:
+        by_job[rank.managed_by("Job")].append(rank)
+    for pods in by_job.values():
+        if not ((job := snapshot.job(pods[0])) and (failure := _failure(job, pods))):
+            continue
+        owner = controller_of(job)
+        if not (owner and owner.kind == "JobSet"):
+            return _FAILURES[failure]
+        if not (job_set := snapshot.job_set(pods[0], owner.name)):
+            return f"{_FAILURES[failure]}, and its JobSet cannot be read (deploy/rbac.yml has the right)"
+        if not _restarts(job_set, job, failure):
+            return f"{_FAILURES[failure]}, and its JobSet's failurePolicy would not restart it"
+    return ""
+
+
+def _failure(job: Json, pods: Sequence[Pod]) -> str:
+    spec = job["spec"]
+    rules = spec.get("podFailurePolicy", {}).get("rules", ())
+    action = next((rule["action"] for rule in rules if _matches_eviction(rule)), "Count")
+    if action != "Count":
+        return {"Ignore": "", "FailIndex": "FailedIndexes"}.get(action, "PodFailurePolicy")
+    if "backoffLimitPerIndex" in spec:
+        counts = (pod.annotations.get(_INDEX_FAILURES, "") for pod in pods)
+        if max(int(count) if count.isdecimal() else 0 for count in counts) >= spec["backoffLimitPerIndex"]:
+            return "FailedIndexes"
+    return "BackoffLimitExceeded" if job.get("status", {}).get("failed", 0) + len(pods) > spec["backoffLimit"] else ""
+
+
+def _matches_eviction(rule: Json) -> bool:
+    if codes := rule.get("onExitCodes"):
+        return _EVICTED.isdisjoint(codes["values"]) == bool(codes["operator"] == "NotIn")
+    return {"type": "DisruptionTarget", "status": "True"} in (rule.get("onPodConditions") or ())
+
+
+def _restarts(job_set: Json, job: Json, failure: str) -> bool:
+    """Whether a JobSet outlives this failure of one of its Jobs. Without a failurePolicy it does not."""
+    policy, status = job_set["spec"].get("failurePolicy") or {}, job_set.get("status", {})
+    of_single_jobs = (
+        sum(each.get("jobRestartsCountTowardsMax", ())) for each in status.get("replicatedJobsStatus", ())
+    )
+    has_tries = bool(status.get("restartsCountTowardsMax", 0) + sum(of_single_jobs) < policy.get("maxRestarts", 0))
+    part = labels(job).get("jobset.sigs.k8s.io/replicatedjob-name")
+    for rule in policy.get("rules", ()):
+        reasons, parts = rule.get("onJobFailureReasons") or [failure], rule.get("targetReplicatedJobs") or [part]
+        if failure not in reasons or part not in parts:
+            continue
+        if not (rule["action"].endswith("IgnoreMaxRestarts") or (rule["action"].startswith("Restart") and has_tries)):
+            return False
+        # The message cannot be foreseen, so the later rules must restart it too.
+        if not rule.get("onJobFailureMessagePatterns"):
+            return True
+    return has_tries
