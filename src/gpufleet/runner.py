@@ -39,6 +39,7 @@ class Run:
     stop: threading.Event = field(default_factory=threading.Event)
     _pid: int | None = None
     _kill_at: float | None = None
+    _reached_its_end: bool = False
 
     def must_be_killed(self) -> bool:
         """Once told to stop, Ansible is interrupted first: its workers have their own sessions, and outlive a kill."""
@@ -53,6 +54,7 @@ class Run:
         data = event.get("event_data", {})
         if event["event"] == "playbook_on_start":
             self._pid = event["pid"]
+        self._reached_its_end |= event["event"] == "playbook_on_stats"
         if event["event"] in _RESULTS:
             action = str(data.get("resolved_action") or data.get("task_action"))
             if event["event"] == "runner_on_failed" and not data.get("ignore_errors"):
@@ -61,18 +63,20 @@ class Run:
                 self.handler(action.removeprefix("gpufleet.repair."), data["host"], data["res"])
         elif event["event"] in ("verbose", "error", "warning"):
             self.complaints += _COLOURS.sub("", event.get("stdout", "")).splitlines()
-        return False  # Nothing is kept on disk.
+        return False  # No event is kept on disk.
 
-    def raise_if_it_stopped(self, status: int) -> None:
+    def raise_if_it_stopped(self, status: int | None) -> None:
         """A stage that fails for one host is that host's problem. Anything else ends the command."""
         for failure in self.failures:
             if failure["action"] == "ansible.builtin.fail":
                 raise errors.InputError(" ".join([failure["msg"], *self._parse_warnings()]))
             if failure["action"].rpartition(".")[2] in _FLEET_STAGES:
                 raise getattr(errors, failure.get("error", ""), errors.RepairError)(failure["msg"])
-        if status and not self.failures:
+        if status is None:
+            raise errors.RepairError("Ansible was killed before it had finished. Did the controller run out of memory?")
+        if status and not (self.failures and self._reached_its_end):
             said = [line for line in self.complaints if re.search(r"^\[ERROR\]|: error: ", line)]
-            # Ansible stopped before any task could fail: it did not accept the arguments or the files.
+            # No task's failure explains it: most likely Ansible did not accept the arguments or the files.
             raise (errors.InputError if said else errors.RepairError)(
                 " ".join(said[-1:] or self.complaints[-5:]).removeprefix("[ERROR]: ")
                 or f"Ansible exited with {status}."
@@ -102,15 +106,23 @@ def run_playbook(
             # Nobody sees Ansible's own terminal, so a prompt there gets an empty answer and fails at once.
             passwords={r"(?i)password[^\n]{0,80}:\s*$": ""},
             event_handler=run.on_event,
+            status_handler=_forget_command,
             cancel_callback=run.must_be_killed,
             suppress_env_files=True,
             settings={"suppress_output_file": True, "pexpect_timeout": 0.5},
+            fact_cache_type=None,  # By default it would look for a file each time that a host's variables are read.
             quiet=True,
         )
     if run.stop.is_set():
         return []
     run.raise_if_it_stopped(finished.rc)
     return [f"{failure['host']}: {failure.get('msg', 'a task failed')}" for failure in run.failures]
+
+
+def _forget_command(status: Json, runner_config: Any) -> None:
+    """ansible-runner saves the arguments and the environment, with their secrets. A kill would leave them behind."""
+    if status["status"] == "running":
+        Path(runner_config.artifact_dir, "command").unlink()
 
 
 def _environment() -> dict[str, str]:
@@ -123,4 +135,8 @@ def _environment() -> dict[str, str]:
         "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join([ours, *constants.COLLECTIONS_PATHS]),
         # ansible-runner turns this off unless it is set.
         "ANSIBLE_HOST_KEY_CHECKING": str(constants.HOST_KEY_CHECKING),
+        # Each of these makes ansible-runner drop results in silence, the first those over 700 kB.
+        "MAX_EVENT_RES": str(sys.maxsize),
+        "RUNNER_OMIT_EVENTS": "false",
+        "RUNNER_ONLY_FAILED_EVENTS": "false",
     }
