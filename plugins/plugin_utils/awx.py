@@ -34,16 +34,19 @@ def in_job() -> bool:
 
 
 def launcher(variables: Mapping[str, Any]) -> Person:
-    """AWX overwrites `awx_user_name` only when a user launched the job. Otherwise any variable could supply it."""
-    how = variables.get("awx_job_launch_type")
+    """AWX overwrites `tower_user_name` only when a user launched the job. Otherwise any variable could supply it.
+
+    The same holds for every `awx_` twin of these names, which a setting can turn off.
+    """
+    how = variables.get("tower_job_launch_type")
     if how == "workflow":
-        how = variables.get("awx_workflow_job_launch_type")
-    if how not in _BY_A_PERSON or not variables.get("awx_user_name"):
+        how = variables.get("tower_workflow_job_launch_type")
+    if how not in _BY_A_PERSON or not variables.get("tower_user_name"):
         raise RefusedError(
             "Only a person gives an order or an answer, and AWX names none for a schedule, a webhook or a nested "
             "workflow. Launch this template yourself, or a workflow that holds it directly."
         )
-    return Person(str(variables["awx_user_name"]))
+    return Person(str(variables["tower_user_name"]))
 
 
 def require_lasting_store(store: Location) -> None:

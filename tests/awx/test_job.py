@@ -89,7 +89,7 @@ def test_ansible_runner_without_awx_counts_only_in_a_container(monkeypatch, arti
 
 
 def launch(how, workflow=None):
-    return {"awx_user_name": "on-call", "awx_job_launch_type": how, "awx_workflow_job_launch_type": workflow}
+    return {"tower_user_name": "on-call", "tower_job_launch_type": how, "tower_workflow_job_launch_type": workflow}
 
 
 @pytest.mark.parametrize("variables", [launch("manual"), launch("relaunch"), launch("workflow", "manual")])
@@ -104,7 +104,8 @@ def test_the_person_is_the_user_who_launched_the_job(variables):
         launch("scheduled", "manual"),
         launch("workflow", "scheduled"),
         launch("workflow", "workflow"),
-        {"awx_job_launch_type": "manual"},
+        {"tower_job_launch_type": "manual"},
+        {"tower_job_launch_type": "scheduled", "awx_job_launch_type": "manual", "awx_user_name": "on-call"},
     ],
 )
 def test_a_name_that_awx_did_not_set_is_nobody(variables):
