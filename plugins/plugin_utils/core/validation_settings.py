@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat
+from pydantic import AfterValidator, Field, PositiveFloat
 
+from .expectations import is_speed
 from .repair_settings import EmptyIsMapping
 from .scheduler_settings import Argv
 from .values import AnyCase, Duration, OneOrMore, Settings, Timeout, nearest, typed
@@ -32,7 +33,15 @@ SUITES: dict[str, tuple[str, ...]] = {
     WorkClass.CHECKPOINTABLE: ("storage",),
 }
 
+
+def _speed(metric: str) -> str:
+    if not is_speed(metric) or not metric.rpartition("_")[0].islower():
+        raise ValueError("no test measures it. Write its name and unit exactly, as in gemm_TFLOPS or all_reduce_GBps")
+    return metric
+
+
 _Name = Annotated[str, AnyCase]
+_Speed = Annotated[str, AfterValidator(_speed)]
 
 
 class ValidationPolicy(Settings):
@@ -47,7 +56,7 @@ class ValidationPolicy(Settings):
     """How often the built-in GPU tests run in a validation, since an intermittent fault can pass once by luck."""
     test_suspects: bool = True
     """Whether an idle host runs the suite `suspect` once after a warning about a GPU. It stays open meanwhile."""
-    speed_floors: Annotated[dict[str, dict[str, PositiveFloat]], EmptyIsMapping] = Field(default={})
+    speed_floors: Annotated[dict[str, dict[_Speed, PositiveFloat]], EmptyIsMapping] = Field(default={})
     """In place of the rated figures, by a word of the GPU's model or `all`: `{H100: {gemm_TFLOPS: 600}}`."""
     validation_timeout: Timeout = typed("30m")
     """How long one run of tests may take."""

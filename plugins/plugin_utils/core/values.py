@@ -13,7 +13,7 @@ from .text import printable as printable
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 FOREVER = math.inf
-_LONGEST_YEARS = 100
+_LONGEST_YEARS = 1000
 # A bare number has no unit, and YAML reads an unquoted 1:30 as 90. pytimeparse2 alone would take 1.2.3s for 0s.
 _DURATION = re.compile(r"0|((\d{1,12}(\.\d+)?|\.\d+) ?[a-z]+,? ?){1,8}")
 
@@ -66,7 +66,7 @@ def parse_duration(value: object) -> float:
     if seconds is None:
         raise ValueError("it is not a duration; write one such as 90s, 30m, 2h or 1h30m")
     if seconds > _LONGEST_YEARS * 365 * DAY:
-        raise ValueError(f"it is longer than {_LONGEST_YEARS} years")
+        raise ValueError(f"it is longer than {_LONGEST_YEARS:,} years")
     return float(seconds)
 
 
