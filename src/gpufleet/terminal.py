@@ -1,6 +1,5 @@
 """Printing. Text from hosts, pods and people is never markup, and never a control sequence."""
 
-import re
 import sys
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -11,9 +10,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.text import printable as printable
+
 Json = Mapping[str, Any]
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STYLES = {
     **dict.fromkeys(("eligible", "restored", "tests", "cleared"), "green"),
     **dict.fromkeys(("suspect", "request", "awaiting_approval", "answer"), "yellow"),
@@ -29,12 +29,8 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, highlight=False, markup=False, emoji=False, width=width)
 
 
-def printable(text: str) -> str:
-    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
-
-
 def text(value: object, style: str = "") -> Text:
-    return Text(printable(str(value)), style)
+    return Text(printable(str(value), lines=True), style)
 
 
 def label(word: str) -> Text:

@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 
@@ -37,6 +38,11 @@ def test_sample(name):
     answer = json.loads(done.stdout)
     assert (done.exit_code, answer["verdict"]) == (0, EXPECTED[name]["verdict"])
     assert answer["metrics"] == EXPECTED[name]["metrics"]
+
+
+def test_gzipped_output_is_read(tmp_path):
+    (tmp_path / "out.gz").write_bytes(gzip.compress((SAMPLES / "nccl_wrong.txt").read_bytes()))
+    assert command("nccl", tmp_path / "out.gz").stdout.startswith("FAIL")
 
 
 def each_line(prefix, suffix=""):
@@ -205,7 +211,7 @@ def test_other_output(tool, text, verdict, metrics):
 
 def test_text_stays_text(tmp_path):
     (tmp_path / "out").write_text("Error: [bold]{{ x }}\x1b]0;title\x07\u202e\n")
-    assert command("DCGM", tmp_path / "out").stdout == "ERROR  DCGM reported no test: Error: [bold]{{ x }}?\n"
+    assert command("DCGM", tmp_path / "out").stdout == "ERROR  DCGM reported no test: Error: [bold]{{ x }} \n"
 
 
 def test_bad_input_is_named(tmp_path):

@@ -13,12 +13,14 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
+from gpufleet import files, saved_log
 from gpufleet.commands.triage import triage
-from gpufleet.saved_log import CHUNK
-from tests.kernel_log.logs import GPU, SAMPLES, recovery, sxid, xid
+from gpufleet.files import CHUNK
+from tests.kernel_log.logs import GPU, OTHER_GPU, SAMPLES, recovery, sxid, xid
 from tests.kernel_log.test_verdicts import CASES, LOST, SEQUENCES
 
 GPUFLEET = Path(sys.executable).with_name("gpufleet")
+LEVELS = ("Fatal, Link 1", "Non-fatal, Link 1")
 app = typer.Typer()
 app.command()(triage)
 
@@ -40,6 +42,9 @@ WRAPPERS = {
     "journal": each_line("Apr 03 11:42:58 gpu-4 kernel: "),
     "journal iso": each_line("2025-06-17T21:09:44+0200 gpu-4.example.org kernel: "),
     "journal json": lambda message: json.dumps({"MESSAGE": message, "_TRANSPORT": "kernel"}),
+    "journal json as bytes": lambda message: json.dumps(
+        {"__CURSOR": "s=1", "MESSAGE": [*message.encode(), 255], "_TRANSPORT": "kernel"}, separators=",:"
+    ),
     "journal export": lambda message: f"_TRANSPORT=kernel\nMESSAGE={message}\n",
     "rsyslog": lambda message: "Aug  6 03:28:15 gpu-4 kernel: [51207.884019] " + message.replace("\n", "#012"),
     "rfc 5424": each_line("<4>1 2025-06-17T21:09:44.1Z gpu-4 kernel - - - "),
@@ -55,6 +60,9 @@ SAVED_AS = {
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 be": lambda text: text.encode("utf-16-be"),
     "stray bytes": lambda text: b"\xff\xfe\x80\0\0\0" + text.encode().replace(b"\n", b" \xe9\x85\n\xc3") + b"\xff",
+    "wrapped in a mail": lambda text: re.sub(r"(?<=Xid) (?=\()|(?<=\):) (?=\d+,)", "\n> ", text).encode(),
+    "escaped by a ticket": lambda text: re.sub(r"(Xid )\((.*?)\)", r"\1\\(\2\\)", text).encode(),
+    "colours spelt out": lambda text: text.replace("NVRM: Xid", "^[[33mNVRM: ^[[0mXid").encode(),
     "pasted from a web page": lambda text: text.replace(" ", "\xa0").encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
@@ -151,6 +159,29 @@ def test_a_message_across_two_chunks_is_read_once(run):
         assert counts(run("x" * (CHUNK - cut) + tail, "--json")) == [(137, 1), (None, 1)], cut
 
 
+@pytest.mark.parametrize("wrap", ["journal", "journal json", "dmesg"])
+def test_a_storm_is_counted_as_if_each_line_were_read(run, monkeypatch, wrap):
+    monkeypatch.setattr(files, "CHUNK", 20_000)
+    kinds = [xid(95, "pid=#"), xid(94, "pid=#"), xid(95, "pid=#", OTHER_GPU), recovery(1), recovery(0), "eth0: up #"]
+    lines = [WRAPPERS[wrap](kinds[n % 6].replace("#", str(n))) for n in range(1200)]
+    lines[600:600] = [WRAPPERS[wrap](message) for case in CASES for message in case[1:]]
+    lines[900:900] = [f"Apr 03 11:42:5{n} gpu-4 bob: {xid(79)}" for n in range(5)]
+    lines[900:900] = [f"message repeated {n} times: [ {xid(31)}]" for n in (2, 2, 3)]
+
+    def result(threshold):
+        monkeypatch.setattr(saved_log, "_STORM", threshold)
+        found = run("\n".join(lines), "--json")
+        return found | {"events": sorted(str(event | {"line": ""}) for event in found["events"])}
+
+    assert result(1) == result(10**9)
+    assert result(1)["lines_from_programs"] == 5
+
+
+def test_a_garbled_xid_beside_a_fatal_one_is_only_mentioned(run):
+    assert "cut off or garbled" in run(f"{xid(79)}\n{xid(48)[:26]}")
+    assert "keep the host in service" in run("$ dmesg | grep 'Xid (PCI:'")
+
+
 def test_a_very_long_line_hides_nothing(run):
     log = "x" * 3_000_000 + json.dumps([xid(13), xid(13), xid(48)]) + "y" * 3_000_000
     assert counts(run(log, "--json")) == [(13, 2), (48, 1)]
@@ -179,7 +210,18 @@ def test_log_text_stays_text(run):
 
 @pytest.mark.parametrize(
     ("log", "advice"),
-    [(lzma.compress(b"log"), "xzcat"), (gzip.compress(xid(79).encode())[:-9], "damaged")],
+    [
+        (lzma.compress(b"log"), "xzcat"),
+        (gzip.compress(xid(79).encode())[:-9], "damaged"),
+        (gzip.compress(gzip.compress(b"log")), "zcat"),
+        (gzip.compress(bytes(2**20)) * 100, "over 500 times"),
+        (b"\x89PNG\r\n", "a picture"),
+        (xid(79)[:26].encode(), "cut off or garbled"),
+        (
+            "\n".join(sxid(10_000 + n // 100 * 1000 + n % 100, text) for n in range(2000) for text in LEVELS).encode(),
+            "kinds",
+        ),
+    ],
     ids=lambda value: "log" if isinstance(value, bytes) else None,  # gzip writes the time into its bytes.
 )
 def test_a_log_that_cannot_be_read_never_looks_healthy(run, log, advice):

@@ -22,6 +22,9 @@ class Events:
         self._events: dict[Message, dict[str, Any]] = {}
         self._devices: dict[tuple[str, int | None, str], set[str]] = {}
 
+    def __len__(self) -> int:
+        return len(self._events)
+
     def add(self, message: Message, line: str, usec: int, seq: int | None, count: int = 1) -> None:
         event = self._events.get(message) or self._open(message, line, usec)
         event["count"] += count

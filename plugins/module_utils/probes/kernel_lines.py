@@ -102,6 +102,8 @@ _LEVEL = re.compile(r", (Fatal|Non-fatal),")
 _NVLINK5 = re.compile(r" (Fatal|Nonfatal) +XC\d+ +i\d+ +Link +-?\d+ +\((0x[0-9a-fA-F]{1,8}),? (0x[0-9a-fA-F]{1,8})")
 _RECOVERY = re.compile(r"GPU recovery action changed from 0x\w+ \([^)]*\) to (0x[0-9a-fA-F]{1,8})")
 _CAUSE = re.compile(r"caused by previous Xid (\d{1,5})")
+XID_DETAILS = (_NVLINK5, _RECOVERY, _CAUSE)
+"""All that takes a number from a message after its shape has ended."""
 # The rest of an NVLink interrupt word says which link, and would keep repeats from folding.
 _INTERRUPT_TYPE = 0x03F007FF
 

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 
-def printable(text: str) -> str:
-    """The text, with a space for each character that could end a line or steer a terminal."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
+def printable(text: str, lines: bool = False) -> str:
+    """The text, with a space for each character that could steer a terminal, or, without `lines`, end a line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() or (lines and char == "\n") else " " for char in text)
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -48,6 +48,6 @@ def retire(
             packed["work"] and f"Still running there: {', '.join(packed['work'])}.",
             f"When it is back, run: gpufleet serviced {host}",
         ]
-        print(printable("\n".join(filter(None, lines))))
+        print(printable("\n".join(filter(None, lines)), lines=True))
     if not packed["closed"]:
         raise errors.SchedulerError(f"The scheduler does not show {host} as closed. The next sweep tries again.")

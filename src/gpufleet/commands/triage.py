@@ -1,16 +1,19 @@
 """`gpufleet triage`: what a saved kernel log says, and what it calls for."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.kernel_verdicts import Finding
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.actions import heaviest
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.kernel_verdicts import Finding, fold, judge
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.text import printable
+from gpufleet.files import read_chunks
+from gpufleet.saved_log import SavedLog
+
+from .options import AsJson
 
 _MOST_SHOWN = 40
 _STEPS = {
@@ -22,29 +25,24 @@ _STEPS = {
 
 def triage(
     log: Annotated[str, typer.Argument(metavar="LOG", help="A saved kernel log, plain or gzip. - is standard input.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Explain a saved kernel log: what happened, and what to do."""
-    from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.actions import heaviest
-    from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
-    from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults import kernel_verdicts as verdicts
-    from gpufleet.saved_log import SavedLog
-
-    try:
-        with open(0, "rb", closefd=False) if log == "-" else Path(log).open("rb") as file:
-            saved = SavedLog(file)
-    except OSError as error:
-        raise InputError(f"Cannot read {log}: {error.strerror}.") from error
-
-    findings = verdicts.judge(saved.events.facts())
+    saved = SavedLog(read_chunks(log))
+    findings = judge(saved.events.facts())
     events = [_event(finding) for finding in findings]
-    causes = verdicts.fold(findings)
+    causes = fold(findings)
     result = {
         "events": events,
         "quarantine": any(cause.severity.quarantines for cause in causes),
         "action": heaviest(cause.action for cause in causes) or "none",
         "lines_from_programs": saved.from_programs,
     }
+    if saved.garbled:
+        doubt = f"The line with {printable(saved.garbled)} is cut off or garbled, so its code cannot be read."
+        if not result["quarantine"]:
+            raise InputError(f"{doubt} Mend or remove it, or give the original log.")
+        typer.echo(doubt, err=True)
     if not saved.size:
         typer.echo("The log is empty, so it says nothing about the host.", err=True)
     if as_json:
@@ -73,7 +71,7 @@ def _explain(causes: list[Finding], result: dict[str, Any]) -> Iterator[str]:
         yield "No GPU, network, storage or host fault is in this log.\n"
     for cause in causes[:_MOST_SHOWN]:
         yield f"{cause.severity.upper():9}{cause.summary}"
-        yield f"{'':9}Log: " + "".join(char if " " <= char <= "~" else "?" for char in cause.event["line"])
+        yield f"{'':9}Log: {printable(cause.event['line'])}"
         for follower in cause.followers[:_MOST_SHOWN]:
             yield f"{'':9}Likely consequence: {follower.summary}"
         if cause.reading.advice:

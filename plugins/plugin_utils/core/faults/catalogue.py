@@ -1,9 +1,9 @@
 """Every built-in fault class. The reference page is generated from this table."""
 
 from ..actions import Action
-from ..values import MINUTE
 from .model import FaultClass, Scope, Severity
 
+MINUTE = 60  # That of `values` comes with pydantic, whose import would be a third of a `gpufleet triage`.
 INFO, WARNING, DEGRADED, CRITICAL = Severity
 GPU, NETWORK, STORAGE, HOST = Scope
 RESET, REBOOT, SERVICE = Action.RESET_GPU, Action.REBOOT, Action.SERVICE
