@@ -91,7 +91,7 @@ class Audited(Rig):
             ledger.forgiven, ledger.may_open = (machine.boots, len(machine.log)), order == "release"
             ledger.repairs = [] if order == "serviced" else ledger.repairs
             ledger.tested_parts = machine.parts if order == "release" else -1
-        if order in ("quarantine", "retire", "release"):
+        if order in ("quarantine", "retire", "release", "forget"):
             ledger.unattended = False
 
     def _take_note(self, host, seen):

@@ -16,6 +16,7 @@ HOSTS = [f"node-{n}" for n in range(1, 6)]
 RESTART = ["reset_gpu", "reboot", "restore"]
 FAULTS = [79, 48, "gpu_missing", "rdma_link_down", "nvme_failed", "tests", 94]
 CURES = ["reset_gpu", "reboot", "never", "reset_gpu", "reprovision", "migrate", "service"]
+HOST_ORDERS = ["emergency", "quarantine", "release", "serviced", "retire", "emergency", "forget"]
 
 one_of = st.sampled_from
 # Most of what happens, happens to a few hosts, so that their incidents go deep.
@@ -101,7 +102,7 @@ class Operations(RuleBasedStateMachine):
         elif what == "end work":
             machine.jobs, machine.processes = {}, {}
         elif what == "crash":
-            machine.restart(self.rig.now + 120)
+            machine.restart(self.rig.now + 120, journal=True)
         elif what == "die":
             machine.dead = True
         elif what == "uncordon":
@@ -164,7 +165,7 @@ class Operations(RuleBasedStateMachine):
     def answer(self, host, approve, force):
         self._answer([host], approve, force)
 
-    @then_sweep(host=hosts, order=one_of(["emergency", "quarantine", "release", "serviced", "retire", "emergency"]))
+    @then_sweep(host=hosts, order=one_of(HOST_ORDERS))
     def order_about_a_host(self, host, order):
         with suppress(RefusedError):
             self.rig.order(order, host, "a reason")
