@@ -188,3 +188,21 @@ def test_a_release_forgives_a_pre_flights_miss_and_not_the_next_one(tmp_path):
     assert (rig.run("1h", "30m").state(), rig.record().incidents) == ("eligible", 1)
     miss()
     assert rig.run("5m").state() == "awaiting_approval"
+
+
+@pytest.mark.parametrize("its_old_host", ["is back in service", "is still down"])
+def test_a_faulty_gpu_that_turns_up_in_another_host_needs_a_persons_acceptance(its_old_host):
+    rig = faulty(consent={"xid_79": "restore", "new_hardware": "restore"}, burn_in="10m").run("5m")
+    gpus = rig.look(ONE).collection.facts["probes"]["gpu"]["gpus"]
+    rig.mend()
+    if its_old_host == "is still down":
+        rig.machine.dead = True
+    else:
+        rig.machine.parts += 1
+        rig.machine.restart(rig.now)
+        assert rig.run("1h").state() == "eligible"
+    rig.machines["node-2"].says = {"gpu": {"gpus": gpus}}
+    reason = rig.run("2h", "10m").holds("node-2")["approval"].reason
+    assert f"GPU {gpus[0]['serial']} had Xid 79 on 0000:18:00 in node-1" in reason
+    rig.approve("restore", "node-2")
+    assert (rig.run("5m").state("node-2"), rig.records.fleet.pulled) == ("eligible", {})

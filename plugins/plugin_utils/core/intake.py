@@ -1,22 +1,19 @@
 """Taking a host's evidence into its record."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any
 
-from . import bmc, leavers, tracking
-from .actions import Action
+from . import bmc, hardware, leavers, tracking
 from .case import Case
 from .errors import InputError
 from .evidence import BMC, LABELS, REACH, SCHEDULER, Collection
-from .faults.causes import LOSSES
 from .faults.examine import after_repair, examine, label_signals, make_signal
-from .faults.model import Examination, Gpu, Signal
+from .faults.model import Examination, Signal
 from .preflight import fabric_reported, preflight_reported, suspect_reported
 from .records import Memory
 from .states import IN_QUARANTINE, IN_SERVICE, State
 from .steps import Task
-from .tracking import NEW_HARDWARE, UNREACHABLE
+from .tracking import UNREACHABLE
 from .values import DAY, FOREVER
 from .work import NodeView
 
@@ -65,7 +62,7 @@ def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
     repaired = record.state is State.UNDER_REPAIR and record.attempts[-1].done_at is not None
     found = examine(facts, after_repair(was.baseline) if repaired else was.baseline, case.policy, at)
     rebooted = record.boot_id not in ("", found.boot_id)
-    unnamed_loss = rebooted and _may_have_been_swapped(case)
+    unnamed_loss = rebooted and hardware.may_have_been_swapped(case)
     first_log = at if "kernel_log" in found.answered else None
     host = facts["probes"].get("host", {})
     case.draft.plan.records.memories[record.name] = Memory(
@@ -92,7 +89,7 @@ def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
     for change in found.changes:
         case.log("change", f"{change[0].upper()}{change[1:]}.")
     if was.gpus != found.gpus:
-        _note_new_hardware(case, was.gpus, found.gpus, unnamed_loss)
+        hardware.note_new(case, was.gpus, found.gpus, unnamed_loss)
     if found.signals or record.faults:
         signals = [signal for signal in found.signals if not _dealt_with(case, signal)]
         elsewhere = (LABELS, SCHEDULER, BMC) if case.policy.reads_bmc else (LABELS, SCHEDULER)
@@ -129,34 +126,6 @@ def _dealt_with(case: Case, signal: Signal) -> bool:
     if repaired:
         case.log("evidence", f"From before the restart: {signal.summary}")
     return repaired
-
-
-def _may_have_been_swapped(case: Case) -> bool:
-    """A GPU that was lost before the first sweep has no UUID to compare. Only our own restart rules out a swap."""
-    record = case.record
-    ours = record.state is State.UNDER_REPAIR and record.attempts[-1].action in tracking.CURED_BY_A_RESTART
-    return not ours and any(fault.name in LOSSES for fault in record.faults.values())
-
-
-def _note_new_hardware(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...], unnamed_loss: bool) -> None:
-    known, present = {gpu.uuid for gpu in before}, {gpu.uuid for gpu in now}
-    removed = [gpu for gpu in before if gpu.uuid and gpu.uuid not in present]
-    added = [gpu for gpu in now if gpu.uuid and gpu.uuid not in known]
-    if not (added and (removed or unnamed_loss)):
-        return
-    record = case.record
-    gone, new = (", ".join(gpu.serial or gpu.uuid for gpu in gpus) for gpus in (removed, added))
-    summary = f"GPU {new} has replaced {gone}." if removed else f"GPU {new} may have replaced the one that was lost."
-    case.log("hardware", summary, removed=[*map(asdict, removed)], added=[*map(asdict, added)])
-    # The history belongs to the hardware that left. The open incident's tries stay, and so do migrations, or each
-    # would earn the next.
-    current = record.incident and record.incident.number
-    record.attempts = [a for a in record.attempts if a.incident == current or a.action is Action.MIGRATE]
-    record.quarantines = record.quarantines[-1:] if record.state in IN_QUARANTINE else ()
-    if record.incident:
-        record.incident.new_hardware = True
-    if record.state in IN_SERVICE or record.state is State.RESTORED:
-        tracking.raise_event(case, NEW_HARDWARE, f"GPU {new} is new, and needs burn-in.")
 
 
 def _no_facts(case: Case, collection: Collection) -> None:

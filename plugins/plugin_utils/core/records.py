@@ -128,6 +128,8 @@ class FleetRecord:
     """When each host lately gained a fault that calls for repair."""
     pause: Stop | None = None
     shared: list[SharedIncident] = field(default_factory=list)
+    pulled: dict[str, str] = field(default_factory=dict)
+    """By UUID, what was wrong with each GPU that left its host during an incident."""
     over_cap: bool = False
     reviews: list[Review] = field(default_factory=list)
     approvers: dict[Role, tuple[str, ...]] = field(default_factory=dict)

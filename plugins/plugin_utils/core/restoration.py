@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import limits
+from . import burn_in, hardware, limits
 from .actions import Action
 from .case import Case
 from .exclusion import include
@@ -13,9 +13,11 @@ from .steps import Report, Task
 from .values import show_duration
 
 
-def sign_off(case: Case, failed_twice: bool) -> None:
+def sign_off(case: Case) -> None:
     possible = all([limits.not_paused(case), _scheduler_has_it_back(case)])
-    objection = "it failed burn-in twice, so a person must accept it" if failed_twice else ""
+    failed_twice = case.incident.failed_burn_ins >= burn_in.MOST_FAILURES
+    doubt = "it failed burn-in twice" if failed_twice else hardware.why_not_trusted(case)
+    objection = doubt and f"{doubt}, so a person must accept it"
     if (authority := permit(case, Question(Action.RESTORE), possible, objection)) and possible:
         case.do(Task.RESTORE, "It passed validation and observation.", partial(_restore, case, authority))
 
@@ -37,6 +39,7 @@ def _scheduler_has_it_back(case: Case) -> bool:
 
 def _restore(case: Case, authority: Permit) -> None:
     authority.use(case)
+    hardware.accept(case)
     case.incident.restricted |= case.policy.probation > 0
     case.log_action(Action.RESTORE, authority.by, "Return to service.")
     case.move(State.RESTORED, f"Signed off by {authority.by}.")

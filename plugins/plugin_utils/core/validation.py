@@ -38,7 +38,7 @@ def when_validating(case: Case) -> None:
             return
         validation.passed_at = case.now
     if _observed(case, validation.passed_at) and trials.canary_passes(case, validation):
-        sign_off(case, case.incident.failed_burn_ins >= burn_in.MOST_FAILURES)
+        sign_off(case)
 
 
 def _current(case: Case) -> Validation | None:
