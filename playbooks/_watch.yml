@@ -25,6 +25,7 @@
         - name: Decide
           gpufleet.repair.plan:
           run_once: true
+          register: __sweep_plan
 
         - name: Stop new work from arriving
           gpufleet.repair.cordon:
@@ -33,3 +34,6 @@
         - name: Tell people
           gpufleet.repair.notify:
           run_once: true
+
+- name: Read the BMCs
+  ansible.builtin.import_playbook: _bmc.yml

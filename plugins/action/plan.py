@@ -1,3 +1,4 @@
+from ..plugin_utils.agenda import BMC
 from ..plugin_utils.core.errors import SchedulerError
 from ..plugin_utils.core.evidence import Evidence
 from ..plugin_utils.report.outlook import summarise
@@ -15,5 +16,8 @@ class ActionModule(FleetStage):
         errors = [seen.node.error for seen in evidence.values() if seen.node and seen.node.error]
         if len(errors) == len(evidence):
             raise SchedulerError(f"The evidence is stored, but nothing is done without the scheduler: {errors[0]}")
+        if not self.check_mode:
+            self.agenda.add(BMC, plan.bmc_due[:1])  # The play needs only one host to run on.
         due = [] if self.check_mode else sorted({step.host for step in plan.steps})
-        return {"due": due, **plain(summarise(plan.records.hosts.values(), plan.records.fleet))}
+        summary = summarise((plan.records.hosts[host] for host in evidence), plan.records.fleet)
+        return {"due": due, "bmc_due": plan.bmc_due, **plain(summary)}

@@ -24,6 +24,10 @@ due:
   description: The hosts that have a step to carry out.
   returned: success
   type: list
+bmc_due:
+  description: The hosts whose BMC is due to be read, the most urgent first.
+  returned: success
+  type: list
 lines:
   description: Where each host stands and what comes next, in words.
   returned: success

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 from .awx import require_lasting_disk
@@ -20,7 +20,11 @@ from .store.store import Store
 
 class Pass:
     def __init__(
-        self, policies: Mapping[str, Policy], check_mode: bool = False, overrides: Mapping[str, Any] | None = None
+        self,
+        policies: Mapping[str, Policy],
+        check_mode: bool = False,
+        overrides: Mapping[str, Any] | None = None,
+        on_plan: Callable[[Plan, Collection[str]], None] = lambda plan, hosts: None,
     ) -> None:
         self.policies = policies
         self.store = Store(agreed(policies).store.get_secret_value(), read_only=check_mode)
@@ -28,6 +32,7 @@ class Pass:
             require_lasting_disk(policies.values(), self.store.location)
         self.events: list[Event] = []
         self._overrides = dict(overrides or {})
+        self._on_plan = on_plan
         self._schedulers: dict[int, Scheduler] = {}
         self._connections: dict[Hashable, Scheduler] = {}
 
@@ -54,6 +59,7 @@ class Pass:
             evidence[host].node, evidence[host].overrides = node, self._overrides
         plan = self.store.change(lambda records, now: decide(evidence, records, self.policies, now), memories=evidence)
         self.events += plan.events
+        self._on_plan(plan, evidence)
         return plan
 
     def _survey(self, hosts: Collection[str]) -> dict[str, NodeView]:

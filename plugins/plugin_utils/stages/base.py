@@ -1,7 +1,7 @@
 """An action plugin that is one stage of a pass."""
 
 import gc
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,11 +11,14 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import load_extra_vars
 
+from ..agenda import Agenda
 from ..bulk import in_bulk
+from ..core.draft import Plan
 from ..core.errors import InputError, RepairError
-from ..core.policy import Policy, is_policy_variable, read_policy
+from ..core.policy import Policy, check_variable_size, is_policy_variable, read_policy
 from ..core.records import HostRecord
 from ..core.steps import Task
+from ..passed_over import require_whole_inventory
 from ..passes import Pass
 from ..spool import Spool, plain
 from ..store.store import Store
@@ -92,14 +95,25 @@ class Stage(ActionBase):  # type: ignore[misc]
     def begin(self, hosts: Iterable[str]) -> Pass:
         given = self.policy.in_force()
         overrides = {name: given[name] for name in load_extra_vars(self._loader) if name in given}
-        self._passes.append(Pass({host: self.policy_of(host) for host in hosts}, self.check_mode, overrides))
+        policies = {host: self.policy_of(host) for host in hosts}
+        require_whole_inventory(self._task.get_variable_manager()._inventory, self._loader)
+        self._passes.append(Pass(policies, self.check_mode, overrides, self._follow))
         return self._passes[-1]
+
+    @cached_property
+    def agenda(self) -> Agenda:
+        return Agenda(constants.DEFAULT_LOCAL_TMP)
+
+    def _follow(self, plan: Plan, hosts: Collection[str]) -> None:
+        if not self.check_mode:
+            self.agenda.follow(plan, hosts)
 
     def _read_policy(self, host: str, variables: Mapping[str, Any]) -> Policy:
         values = {name: variables[name] for name in variables if is_policy_variable(name)}
         # Most values are plain words, and templating each of them on each host is slow.
         for name in [name for name, value in values.items() if not isinstance(value, str | int) or "{" in str(value)]:
             try:
+                check_variable_size(name, values[name])
                 values[name] = self._templar.copy_with_new_env(available_variables=variables).template(values[name])
             except AnsibleError as error:
                 raise InputError(f"{host}: {name} cannot be evaluated: {error.message}") from None
