@@ -37,8 +37,7 @@ class ActionModule(HostStage):
         end.report = None if end.job else _report(answer)
 
     def _wait(self, end: End) -> Result:
-        folder = self._remote_expand_user(self.get_shell_option("async_dir", "~/.ansible_async"))
-        job = {"jid": end.job, "_async_dir": folder}
+        job = {"jid": end.job, "_async_dir": self.get_shell_option("async_dir", "~/.ansible_async")}
         time.sleep(max(0, end.started_at + end.seconds - time.time()))
         while not (answer := self.module("ansible.legacy.async_status", 0, **job)).get("finished"):
             if answer.get("failed") or time.time() > end.started_at + end.arguments["deadline"] + LOGIN_TIME:
