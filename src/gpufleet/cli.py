@@ -1,5 +1,6 @@
 """The gpufleet command. Only the subcommand that runs is imported, so each starts quickly."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -68,6 +69,8 @@ def build(chosen: str) -> typer.Typer:
 
 
 def main() -> None:
+    # Imports and records hold few cycles, and the default search for some is a third of a large report.
+    gc.set_threshold(200_000, 100)
     try:
         build(sys.argv[1] if sys.argv[1:] else "")()
     except RepairError as error:

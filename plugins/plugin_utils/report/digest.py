@@ -105,7 +105,7 @@ class Digest:
 
     @cached_property
     def offenders(self) -> dict[str, list[Offender]]:
-        return repeat_offenders(self.store.events(kinds=FAULT_KINDS, since=self.offenders_since))
+        return repeat_offenders(self.store.each_event(kinds=FAULT_KINDS, since=self.offenders_since))
 
     @cached_property
     def burn_in(self) -> list[Distribution]:

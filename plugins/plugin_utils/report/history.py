@@ -7,6 +7,7 @@ from ..core.ladder import REPAIR_MEMORY
 from ..core.records import Event, HostRecord, Records
 from ..core.scorecard import KINDS
 from ..core.states import State
+from ..core.steps import Verdict
 from ..store.store import Store
 
 _COURSE = ("state", "action", "blocked", "release", "left")
@@ -26,11 +27,20 @@ def present_hosts(records: Records) -> list[HostRecord]:
 def read_events(store: Store, hosts: Iterable[HostRecord], since: float | None) -> list[Event]:
     """What the scorecard needs: the period, the restorations just before it, and the start of each longer incident."""
     if since is None:
-        return store.events(kinds=KINDS)
+        return [*map(_slim, store.each_event(kinds=KINDS))]
     start = since - REPAIR_MEMORY
-    events = store.events(kinds=KINDS, since=start)
+    events = [*map(_slim, store.each_event(kinds=KINDS, since=start))]
     cut = {host.name for host in hosts if host.incident and host.incident.opened_at < start}
     first_moves = {(e.host, e.incident): e.data["state"] for e in reversed(events) if e.kind in ("state", "left")}
     cut |= {host for (host, _), state in first_moves.items() if state != State.SUSPECT}
     earlier = store.events(cut, _COURSE) if cut else []
     return [event for event in earlier if event.at < start] + events
+
+
+def _slim(event: Event) -> Event:
+    """No report reads an action's policy or a routine test that passed, and they are half of a year's memory."""
+    if event.kind == "action":
+        event.data.pop("policy", None)
+    elif event.kind == "tests" and not event.data.get("burn_in"):
+        event.data["results"] = [result for result in event.data["results"] if result["verdict"] != Verdict.PASS]
+    return event

@@ -1,7 +1,8 @@
 """Reading the records, and changing them in one step."""
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from sys import intern
 from typing import Any, TypeVar
 
 import orjson
@@ -32,14 +33,20 @@ class Store:
         self.location = Location.parse(setting)
         self._database = Database(self.location)
         self._read_only = read_only
+        self._decoded: dict[str, HostRecord] = {}
 
     @in_bulk()
     def change(self, decide: Callable[[Records, float], Plan], memories: Collection[str] = ()) -> Plan:
         """Load, decide and save under the lock. Nothing is saved if `decide` raises."""
         if self._read_only:
             return decide(self.records(memories), time.time())
+        if not self._decoded:
+            # Decoding a large fleet is most of a change, so it is done before others have to wait.
+            with self._database.reading() as connection:
+                if connection:
+                    self._hosts_for_a_change(connection)
         with self._database.writing() as connection:
-            plan = decide(_records(connection, memories), time.time())
+            plan = decide(_records(connection, self._hosts_for_a_change(connection), memories), time.time())
             _save(connection, schema.hosts, plan.records.hosts)
             _save(connection, schema.memories, plan.records.memories)
             _save(connection, schema.fleet, {_THE_FLEET: plan.records.fleet})
@@ -47,9 +54,18 @@ class Store:
                 connection.execute(schema.events.insert(), [_row(event) for event in plan.events])
         return plan
 
+    def _hosts_for_a_change(self, connection: Connection) -> dict[str, HostRecord]:
+        """Only rows whose text is new are decoded. That is safe because a change works on copies."""
+        known, texts = self._decoded, connection.scalars(select(schema.hosts.c.record)).all()
+        self._decoded = {text: known.get(text) or _decode(schema.hosts, HOST_RECORD, text) for text in texts}
+        return {record.name: record for record in self._decoded.values()}
+
+    @in_bulk()
     def records(self, memories: Collection[str] = ()) -> Records:
         with self._database.reading() as connection:
-            return _records(connection, memories) if connection else Records()
+            if connection is None:
+                return Records()
+            return _records(connection, _load(connection, schema.hosts, HOST_RECORD), memories)
 
     def hosts(self, names: Collection[str]) -> dict[str, HostRecord]:
         with self._database.reading() as connection:
@@ -66,6 +82,15 @@ class Store:
         since: float | None = None,
         mentions: str = "",
     ) -> list[Event]:
+        return list(self.each_event(host, kinds, since, mentions))
+
+    def each_event(
+        self,
+        host: str | Collection[str] | None = None,
+        kinds: Collection[str] = (),
+        since: float | None = None,
+        mentions: str = "",
+    ) -> Iterator[Event]:
         column = schema.events.c
         conditions: list[ColumnElement[bool] | None] = [
             None if host is None else column.host.in_([host] if isinstance(host, str) else host),
@@ -73,16 +98,21 @@ class Store:
             None if since is None else column.at >= since,
             column.data.contains(orjson.dumps(mentions).decode(), autoescape=True) if mentions else None,
         ]
+        # Ids are quick to sort, and whole rows are not.
+        ids = select(column.id).where(*(condition for condition in conditions if condition is not None))
         query = select(column.at, column.kind, column.summary, column.host, column.incident, column.actor, column.data)
-        query = query.where(*(condition for condition in conditions if condition is not None)).order_by(column.id)
         with self._database.reading() as connection:
-            rows = connection.execute(query).all() if connection else []
-        return [Event(*row[:-1], orjson.loads(row.data)) for row in rows]
+            rows = connection.execute(query.where(column.id.in_(ids)).order_by(column.id)).all() if connection else []
+        # The rows are let go one by one, and no reader keeps a writer waiting while it decodes.
+        rows = [*reversed(rows)]
+        while rows:
+            at, kind, summary, name, incident, actor, data = rows.pop()
+            yield Event(at, intern(kind), summary, intern(name), incident, intern(actor), orjson.loads(data))
 
 
-def _records(connection: Connection, memories: Collection[str]) -> Records:
+def _records(connection: Connection, hosts: dict[str, HostRecord], memories: Collection[str]) -> Records:
     return Records(
-        hosts=_load(connection, schema.hosts, HOST_RECORD),
+        hosts=hosts,
         memories=_load(connection, schema.memories, _MEMORY, memories),
         fleet=_load(connection, schema.fleet, FLEET_RECORD).get(_THE_FLEET) or FleetRecord(),
     )
@@ -96,8 +126,12 @@ def _load(
     if wanted is not None and len(wanted) <= _FEW:
         query = query.where(table.c.name.in_(wanted))
     rows = connection.execute(query)
+    return {name: _decode(table, kind, text) for name, text in rows if wanted is None or name in wanted}
+
+
+def _decode(table: Table, kind: TypeAdapter[T], text: str) -> T:
     try:
-        return {name: kind.validate_json(record) for name, record in rows if wanted is None or name in wanted}
+        return kind.validate_json(text)
     except ValidationError as error:
         cause = explain_problem(error.errors()[0])
         raise StoreError(
