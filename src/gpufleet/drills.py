@@ -2,11 +2,15 @@
 
 import os
 import tempfile
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import SimpleQueue
 
 from rich.console import Console
+from rich.text import Text
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.orders import Person
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.people import give_order
@@ -23,6 +27,7 @@ from .terminal import print_event, text
 _QUICK = {
     "gpufleet_observation": "0s",
     "gpufleet_test_runs": 1,
+    "gpufleet_max_repairs": 2,
     "gpufleet_faults": {"rdma_link_down": {"persistence": "1s"}},
 }
 _WHOLE_PATH = [
@@ -53,9 +58,25 @@ def shut_in(home: Path) -> None:
     os.chdir(home)
 
 
+def run_drills(home: Path, names: Sequence[str], out: Console) -> list[Json]:
+    """They run at the same time, on one store, and are told one after the other."""
+    stop = threading.Event()
+    drills = [Drill(home, name, stop) for name in names]
+    with ThreadPoolExecutor() as pool:
+        results = [pool.submit(drill.run) for drill in drills]
+        try:
+            for drill in drills:
+                for show in iter(drill.story.get, None):
+                    show(out)
+        finally:
+            stop.set()
+    return [result.result() for result in results]
+
+
 class Drill:
-    def __init__(self, home: Path, name: str, out: Console) -> None:
-        self.name, self.out, self.folder = name, out, home / name
+    def __init__(self, home: Path, name: str, stop: threading.Event) -> None:
+        self.name, self.folder, self._stop = name, home / name, stop
+        self.story: SimpleQueue[Callable[[Console], None] | None] = SimpleQueue()
         self.hosts = {f"{name}-{n}": StandinHost.create(self.folder / f"{name}-{n}", switch="leaf-1") for n in (1, 2)}
         self.victim, self.spare = self.hosts
         self.hardware = self.hosts[self.victim]
@@ -76,8 +97,14 @@ class Drill:
 
     def run(self) -> Json:
         title, script = DRILLS[self.name]
-        self.out.print(text(f"\nDrill {self.name}: {title}\n", "bold"))
-        script(self)
+        try:
+            self._print(text(f"\nDrill {self.name}: {title}\n", "bold"))
+            script(self)
+            return self._judge()
+        finally:
+            self.story.put(None)
+
+    def _judge(self) -> Json:
         events = self.store.events(self.victim)
         states = [event.data["state"] for event in events if event.kind == "state"]
         blocked = self.first("blocked")
@@ -91,9 +118,9 @@ class Drill:
         self.checks["It went through every state, and is open again"] = (
             states == _WHOLE_PATH and not self.scheduler.closed(self.victim)
         )
-        self.out.line()
+        self._print()
         for check, passed in self.checks.items():
-            self.out.print(text("  ok    " if passed else "  FAILED", "green" if passed else "bold red"), text(check))
+            self._print(text("  ok    " if passed else "  FAILED", "green" if passed else "bold red"), text(check))
         return {"name": self.name, "passed": all(self.checks.values()), "states": states, "checks": self.checks}
 
     def first(self, event: str) -> float:
@@ -102,16 +129,20 @@ class Drill:
         return float(next((entry["at"] for entry in entries), "inf"))
 
     def say(self, summary: str) -> None:
-        self.out.print(text(f"{time.strftime('%H:%M:%S')}  > {summary}", "bold magenta"))
+        self._print(text(f"{time.strftime('%H:%M:%S')}  > {summary}", "bold magenta"))
 
     def sweep(self, approving: bool = False) -> None:
-        swept = Sweep(self._show, self._approve if approving else None).run([f"--inventory={self.inventory}"])
-        self.checks.update(dict.fromkeys(swept.problems, False))
+        sweep = Sweep(self._show, self._approve if approving else None)
+        sweep.run([f"--inventory={self.inventory}"], self._stop)
+        self.checks.update(dict.fromkeys(sweep.problems, False))
+
+    def _print(self, *parts: Text) -> None:
+        self.story.put(lambda out: out.print(*parts))
 
     def _show(self, event: Json) -> None:
         # The state that follows an action says the same in fewer words.
         if event["kind"] != "action":
-            print_event(self.out, event)
+            self.story.put(lambda out: print_event(out, event))
 
     def _approve(self, request: Json) -> None:
         self.say(f"The operator approves: {request['brief']['what']}")

@@ -1,5 +1,6 @@
 """One sweep, with its events as they happen and its requests put to a person."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -24,9 +25,9 @@ class Sweep:
     _probed: int = 0
     _total: int = 0
 
-    def run(self, arguments: Sequence[str]) -> "Sweep":
+    def run(self, arguments: Sequence[str], stop: threading.Event | None = None) -> "Sweep":
         attended = {"GPUFLEET_ATTENDED": str(time.time()) if self.on_request else ""}
-        self.problems += run_playbook("sweep", arguments, self._handle, attended)
+        self.problems += run_playbook("sweep", arguments, self._handle, attended, stop)
         return self
 
     def _handle(self, action: str, host: str, result: Json) -> None:

@@ -10,7 +10,7 @@ import typer
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError, RepairError
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.page import write_html
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.store.store import Store
-from gpufleet.drills import DRILLS, Drill, shut_in
+from gpufleet.drills import DRILLS, run_drills, shut_in
 from gpufleet.terminal import console, print_json, text
 
 from .options import AsJson
@@ -30,7 +30,7 @@ def drill(
         raise InputError(f"There is no drill named {unknown[0]}. Choose from {' and '.join(DRILLS)}.")
     out, started, home = console(stderr=as_json), time.monotonic(), _empty_folder(folder)
     shut_in(home)
-    results = [Drill(home, name, out).run() for name in chosen]
+    results = run_drills(home, chosen, out)
     write_html(Store(str(home / "store.db")), report := home / "report.html")
     if as_json:
         print_json({"drills": results, "folder": str(home), "report": str(report)})
