@@ -12,8 +12,13 @@ parser.add_argument("name", choices=NAMES)
 parser.add_argument("--json", action="store_true")
 arguments = parser.parse_args()
 result = import_module(f"benchmarks.{arguments.name}").run()
-if arguments.json:
-    print(json.dumps(result))
-else:
-    for key, value in result.items():
-        print(f"{key:24} {value:.4g}" if isinstance(value, float) else f"{key:24} {value}")
+
+
+def show(value: object) -> str:
+    if isinstance(value, dict):
+        return "  ".join(f"{key} {show(part):7}" for key, part in value.items())
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+width = max(map(len, result))
+print(json.dumps(result) if arguments.json else "\n".join(f"{key:{width}}  {show(result[key])}" for key in result))

@@ -57,6 +57,19 @@ def build(path, hosts=10_000, days=365, days_between_faults=200, now=None):
     return store
 
 
+def write_past(path, hosts):
+    """Only incidents that have ended, and no hardware, so that real sweeps can go on from it."""
+    history = History(hosts, 365, time.time())
+    for record in history.records.hosts.values():
+        history.live(record, 200 * DAY)
+    going_on = {(name, record.incident.number) for name, record in history.records.hosts.items() if record.incident}
+    history.events = [event for event in history.events if (event.host, event.incident) not in going_on]
+    history.sample_capacity()
+    records = {name: HostRecord(name, incidents=record.incidents) for name, record in history.records.hosts.items()}
+    plan = Plan(events=sorted(history.events, key=lambda event: event.at), records=Records(records))
+    Store(str(path)).change(lambda *_: plan)
+
+
 class History:
     def __init__(self, hosts, days, now):
         self.random, self.start, self.now = random.Random(3), now - days * DAY, now
