@@ -10,9 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.records import HostRecord
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.states import State
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.work import WorkClass, Workload
 from gpufleet.commands.simulate import simulate
 from gpufleet.simulation.engine import Simulation
+from gpufleet.simulation.quiet import Demand
 from gpufleet.simulation.scenario import Scenario
+from gpufleet.simulation.world import Host, Job
 from tests.decisions.rig import EVERYTHING
 from tests.site import BIN, ROOT
 
@@ -96,6 +101,7 @@ def test_a_second_fault_in_quarantine_is_noticed_once_it_has_lasted(run):
     assert course(result)[1] == (1200, "node-1", "power_cycle")
 
 
+BOMB = [f"&a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(9)]
 SAVED = {
     "CRLF and a BOM": EXAMPLE.replace("\n", "\r\n").encode("utf-8-sig"),
     "UTF-16": EXAMPLE.encode("utf-16"),
@@ -103,6 +109,10 @@ SAVED = {
     "JSON": json.dumps(yaml.safe_load(EXAMPLE), indent=2),
     "letter case": EXAMPLE.replace("automatic,", "Automatic,").replace("reboot", "REBOOT").replace("node", "Node"),
     "other durations": EXAMPLE.replace("3h", "180 min").replace("5m", "300s").replace("0m,", "0,"),
+    "anchors": EXAMPLE.replace("{at: 0m, host: node-1,", "{<<: &one {host: node-1, at: 1h}, at: 0m,"),
+    "vaulted secrets": EXAMPLE.replace(
+        "policy: {gp", "policy: {gpufleet_notify: !vault x, gpufleet_store: '{{ s }}', gp"
+    ),
     "quoted numbers": EXAMPLE.replace("32", "'32'").replace("xid: 79", "xid: '79'"),
 }
 
@@ -127,6 +137,15 @@ def test_a_scenario_as_people_save_it(run, content):
         ("gpufleet_mode", "mode", "start with gpufleet_"),
         ("[reboot, restore]", "[rma]", "only a person starts an rma"),
         ("gpufleet_automatic: false", "gpufleet_max_repairs: 9", "disagree on gpufleet_max_repairs"),
+        ("until: 12h", "until: 12h\nuntil: 1h", "until is given twice at line 5"),
+        ("  - {at: 0m", "\t- {at: 0m", "not tabs"),
+        ("until: 12h", "until:\xa012h", "no-break space"),
+        ("until: 12h", "until: 22:00", "not a duration"),
+        ("workload: batch", "workload: batch, gpus: .nan", "gpus cannot be nan"),
+        ("gpufleet_automatic: false", "gpu_fleet_automatic: false", "node-3: .* Did you mean gpufleet_automatic"),
+        ("gpufleet_automatic: false", "gpufleet_pool: '{{ rack }}'", "is a template"),
+        pytest.param("12h", "[" * 100, "nested over 16 deep", id="nesting"),
+        pytest.param("12h", f"[&a0 [x], {', '.join(BOMB)}]", "over 500,000 values", id="aliases"),
         ("xid: 79", "xid: 79, approve: reboot", "exactly one of"),
     ],
 )
@@ -154,6 +173,29 @@ def test_a_bad_trace_is_refused(run, tmp_path, text, message):
     (trace := tmp_path / "trace.json").write_text(text)
     with pytest.raises(InputError, match=message):
         run("gpufleet_mode: approve", trace=trace)
+
+
+def test_a_policy_file_without_a_policy_is_not_the_default_policy(run, tmp_path):
+    (policy := tmp_path / "policy.yml").write_text("all: {vars: {gpufleet_mode: automatic}}")
+    with pytest.raises(InputError, match="holds no policy"):
+        run(EXAMPLE, policy=policy)
+
+
+@given(st.integers(1, 40), st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0, 2, 8]), st.booleans())))
+@settings(max_examples=40)
+def test_demand_fills_the_hosts_in_service_from_the_last_one_down(gpus, changes):
+    hosts = {name: Host(name, 8) for name in "abcd"}
+    records = {name: HostRecord(name, gpus=8) for name in hosts}
+    (demand := Demand(gpus, hosts, records)).pack(hosts)
+    for number, job, serving in changes:
+        name = "abcd"[number]
+        hosts[name].jobs = [Job(Workload("1", "job", WorkClass.BATCH, "", job), 0)] if job else []
+        records[name].state = State.ELIGIBLE if serving else State.QUARANTINED
+        demand.pack([name])
+        left = gpus - sum(job.workload.gpus for host in hosts.values() for job in host.jobs)
+        for record in (records[name] for name in "dcba" if not hosts[name].jobs):
+            assert record.used_gpus == (min(max(0, left), 8) if record.state is State.ELIGIBLE else 0)
+            left -= record.used_gpus
 
 
 one_of = st.sampled_from

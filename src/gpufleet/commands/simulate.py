@@ -11,7 +11,7 @@ from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.figures import figures
 from gpufleet.overview import print_overview
 from gpufleet.simulation.engine import Simulation
-from gpufleet.simulation.scenario import check, read_mapping
+from gpufleet.simulation.scenario import check, read_mapping, read_policy_file
 from gpufleet.simulation.trace import replay
 from gpufleet.terminal import columns, console, print_json, text
 
@@ -30,7 +30,7 @@ def simulate(
 ) -> None:
     """Try a policy before it goes live, on the real decision core. Several files are compared side by side."""
     base = replay(trace) if trace else {}
-    override = {"policy": read_mapping(policy).get("policy")} if policy else {}
+    override = read_policy_file(policy) if policy else {}
     scenarios = {str(file): check({**base, **read_mapping(file), **override}, file) for file in files}
     results = {name: Simulation(scenario).run() for name, scenario in scenarios.items()}
     only = next(iter(results.values())) if len(results) == 1 else None

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.bulk import in_bulk
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.actions import REPAIRS, Action
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.capacity import measure
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.draft import Plan
@@ -16,7 +17,6 @@ from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.orders import
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.plan import decide
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.records import Event, HostRecord, Records
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.scorecard import scorecard
-from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.states import IN_SERVICE
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.steps import (
     Move,
     Report,
@@ -30,6 +30,7 @@ from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.work import WorkClass, Workload
 
 from .operator import Operator
+from .quiet import Contact, Demand
 from .scenario import CHECKPOINTS, Happening, Scenario
 from .world import Defect, Host, Job
 
@@ -47,7 +48,7 @@ class Simulation:
 
     def __init__(self, scenario: Scenario, skipping: bool = True) -> None:
         self.scenario, self.skipping = scenario, skipping
-        self.policies = scenario.policies()
+        self.policies = scenario.policies
         self.hosts = {name: Host(name, scenario.fleet.gpus_per_host) for name in scenario.names}
         self.records, self.now = Records(), float(self.EPOCH)
         self.events: list[Event] = []
@@ -55,11 +56,17 @@ class Simulation:
         self._operator = Operator(scenario.times.answer)
         self._wakes = dict.fromkeys(self.hosts, self.now)
         self._jobs = 0
+        self._numbers = {name: number for number, name in enumerate(self.hosts)}
+        self._troubled: dict[str, HostRecord] = {}
+        self._changed: set[str] = set()
+        self._contact = Contact(self.records.hosts)
+        self._demand = Demand(scenario.fleet.demand_gpus, self.hosts, self.records.hosts)
 
     def run(self) -> dict[str, Any]:
         end = self.EPOCH + self.scenario.until
         while self.now <= end:
-            self._minute()
+            with in_bulk():
+                self._minute()
             scripted = self.EPOCH + self._script[0].at if self._script else FOREVER
             soonest = min(scripted, *self._wakes.values(), end + MINUTE) if self.skipping else self.now
             self.now = max(self.now + MINUTE, math.ceil(soonest / MINUTE) * MINUTE)
@@ -77,12 +84,15 @@ class Simulation:
         due = {name for name, at in self._wakes.items() if at <= self.now} if self.skipping else set(self.hosts)
         while self._script and self.EPOCH + self._script[0].at <= self.now:
             due.update(self._happen(self._script.popleft()))
-        due.update(self._operator.act(self.records, self.hosts, self.now, self._absorb))
-        troubled = [record for record in self.records.hosts.values() if record.incident]
+        due.update(self._operator.act(self.records, self._in_order(self._troubled), self.hosts, self.now, self._absorb))
+        troubled = list(self._troubled.values())
         waiting = {record.name for record in troubled if _waits_on_others(record)}
         due |= waiting if fleet.breaker == self.records.fleet.breaker else {record.name for record in troubled}
-        self._stand_in_for_quiet_hosts()
-        self._pass([name for name in self.hosts if name in due])
+        self._contact.renew(self._troubled, self.now)
+        # The samples of capacity serve only the figures that are not simulated, and each counts every host.
+        self.records.fleet.sampled_at = self.now
+        self._pack_demand()
+        self._pass(self._in_order(due))
 
         for name in due:
             self._set_wake(name)
@@ -93,6 +103,9 @@ class Simulation:
             return
         waiting |= {name for name in due if _waits_on_others(self.records.hosts[name])}
         self._wakes.update(dict.fromkeys(waiting, self.now + MINUTE))
+
+    def _in_order(self, names: Iterable[str]) -> list[str]:
+        return sorted(names, key=self._numbers.__getitem__)
 
     def _happen(self, event: Happening) -> Iterable[str]:
         if event.workload:
@@ -113,6 +126,7 @@ class Simulation:
 
     def _start(self, host: Host, kind: WorkClass, event: Happening) -> None:
         self._jobs += 1
+        self._changed.add(host.name)
         gpus = (0 if kind is WorkClass.STATELESS else host.gpus) if event.gpus is None else event.gpus
         checkpoint = CHECKPOINTS if kind in _CHECKPOINTING else ""
         workload = Workload(
@@ -120,16 +134,10 @@ class Simulation:
         )
         host.jobs.append(Job(workload, FOREVER if event.lasts is None else self.now + event.lasts))
 
-    def _stand_in_for_quiet_hosts(self) -> None:
-        """A sweep of a host on which nothing changed moves only these. Other demand packs in around the jobs."""
-        demand = self.scenario.fleet.demand_gpus
-        left = demand and demand - sum(job.workload.gpus for host in self.hosts.values() for job in host.jobs)
-        for record in reversed(self.records.hosts.values()):
-            record.swept_at = self.now
-            record.reached_at = record.reached_at if record.silent else self.now
-            if demand and not self.hosts[record.name].jobs:
-                record.used_gpus = min(max(0, left), record.gpus) if record.state in IN_SERVICE else 0
-                left -= record.used_gpus
+    def _pack_demand(self) -> None:
+        if self.scenario.fleet.demand_gpus and self.records.hosts:
+            self._demand.pack(self._changed & self.records.hosts.keys())
+        self._changed.clear()
 
     def _pass(self, names: list[str]) -> None:
         """Like the playbook, it takes each kind of step once, in order, and goes on from what that changed."""
@@ -139,8 +147,7 @@ class Simulation:
             host.expire(self.now)
             evidence[name] = self._look(host, self._finished(host))
         steps = deque(self._decide(evidence).steps)
-        if self.scenario.fleet.demand_gpus:
-            self._stand_in_for_quiet_hosts()
+        self._pack_demand()
         taken = set()
         while steps:
             step = steps.popleft()
@@ -169,6 +176,11 @@ class Simulation:
     def _absorb(self, plan: Plan) -> Plan:
         self.records.absorb(plan.records)
         self.events += plan.events
+        self._changed.update(plan.records.hosts)
+        for name, record in plan.records.hosts.items():
+            self._troubled[name] = record
+            if not record.incident:
+                del self._troubled[name]
         return plan
 
     def _carry_out(self, host: Host, step: Step) -> list[Report]:

@@ -21,7 +21,14 @@ class Operator:
             yield from (at + self.delay for at in asked if record.open_requests or _is_stuck(record))
             yield fleet.breaker.at + self.delay if fleet.breaker else 0
 
-    def act(self, records: Records, hosts: Mapping[str, Host], now: float, absorb: Callable[[Plan], Plan]) -> list[str]:
+    def act(
+        self,
+        records: Records,
+        troubled: list[str],
+        hosts: Mapping[str, Host],
+        now: float,
+        absorb: Callable[[Plan], Plan],
+    ) -> list[str]:
         """Returns the hosts that it gave an order about."""
         if self.delay is None:
             return []
@@ -29,7 +36,7 @@ class Operator:
         orders.fleet.approvers = {}
         if records.fleet.breaker and records.fleet.breaker.at <= noticed:
             orders.reset_breaker("after a look")
-        for record in (record for record in records.hosts.values() if record.incident):
+        for record in map(records.hosts.__getitem__, troubled):
             for request in (request for request in record.open_requests if request.opened_at <= noticed):
                 orders.answer(record.name, None, True, number=request.number)
             if _is_stuck(record) and record.since <= noticed and not hosts[record.name].defects:

@@ -4,14 +4,16 @@ import json
 import random
 from collections import defaultdict, deque
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, FailFast, Field, TypeAdapter, ValidationError
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import DAY, HOUR, MINUTE
+from gpufleet.files import read_whole
 
-from .scenario import MAX_DAYS, read_file
+from .scenario import MAX_DAYS, MAX_HOSTS
+from .yaml_file import MAX_BYTES
 
 HOSTS = 400
 LONGEST_JOB = DAY
@@ -38,14 +40,18 @@ _SEEN_AS: dict[str, dict[str, Any]] = {
 }
 
 
+# A fault's end is matched with its start by these words.
+_Words = Annotated[str, AfterValidator(lambda text: " ".join(text.lower().split()))]
+
+
 class _Kind(BaseModel, frozen=True):
-    Level: str
-    Class: str
-    Desc: str
+    Level: _Words
+    Class: _Words
+    Desc: _Words
 
 
 class _Entry(BaseModel):
-    node_id: str
+    node_id: _Words
     event_time: float = Field(ge=0, le=MAX_DAYS - 2)
     event_type: Literal["fault_start", "fault_end"]
     fault_type: _Kind
@@ -68,7 +74,7 @@ def replay(path: Path) -> dict[str, Any]:
         elif waiting:
             fault = waiting.popleft()
             fault["for"] = max(float(MINUTE), at - fault["at"])
-            if fault["for"] <= QUICK or entry.fault_type.Level.startswith("Software"):
+            if fault["for"] <= QUICK or entry.fault_type.Level.startswith("software"):
                 fault["fixed_by"] = "reset_gpu"
     return {
         "fleet": {"hosts": max(HOSTS, len(names)), "migration": False},
@@ -79,19 +85,23 @@ def replay(path: Path) -> dict[str, Any]:
 
 
 def _seen_as(kind: _Kind) -> dict[str, Any]:
-    words = f"{kind.Level} {kind.Class} {kind.Desc}".lower()
+    words = f"{kind.Level} {kind.Class} {kind.Desc}"
     return next(seen for phrase, seen in _SEEN_AS.items() if phrase in words)
 
 
 def _read(path: Path) -> list[_Entry]:
     try:
-        entries = TypeAdapter(list[_Entry]).validate_python(json.loads(read_file(path)))
+        entries = TypeAdapter(Annotated[list[_Entry], FailFast()]).validate_python(
+            json.loads(read_whole(path, MAX_BYTES))
+        )
     except ValidationError as error:
         problem = error.errors()[0]
         where = " ".join(f"event {part + 1}" if isinstance(part, int) else part for part in problem["loc"])
         raise InputError(f"{path} is not a fault trace: {where or 'the file'}: {problem['msg']}.") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}.") from None
     if not entries:
         raise InputError(f"{path} has no events.")
+    if len({entry.node_id for entry in entries}) > MAX_HOSTS:
+        raise InputError(f"{path} names over {MAX_HOSTS:,} hosts.")
     return entries

@@ -1,6 +1,7 @@
 """A simulated host: its faults and its work, and what a sweep would see of them."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from ansible_collections.gpufleet.repair.plugins.module_utils.probes.kernel_events import Events
@@ -14,6 +15,9 @@ from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.work import N
 from gpufleet.standin.facts import healthy_facts, pci_address
 
 from .scenario import Happening
+
+# Most hosts are looked at only once.
+_healthy_facts = lru_cache(maxsize=256)(healthy_facts)
 
 
 @dataclass
@@ -56,7 +60,6 @@ class Host:
     _unread: list[int] = field(default_factory=list)
     _lines: int = 0
     _cursor: dict[str, Any] | None = None
-    _healthy: dict[str, Any] = field(default_factory=dict)
 
     def log_xids(self, defects: list[Defect]) -> None:
         self._unread += [defect.xid for defect in defects if defect.xid]
@@ -84,14 +87,14 @@ class Host:
     def collection(self, now: float) -> Collection:
         if not self.is_up(now):
             return Collection(now, error="connection timed out", silent=True)
-        self._healthy = self._healthy or healthy_facts(self.name, self.gpus)
-        boot_id, probes = f"boot-{self.boots}", self._healthy["probes"]
+        healthy = _healthy_facts(self.name, self.gpus)
+        boot_id, probes = f"boot-{self.boots}", healthy["probes"]
         reports = [{"fault": defect.fault, "summary": "", "device": ""} for defect in self.defects if defect.fault]
         seen = {
             "site": {**probes["site"], "reports": reports},
             "kernel_log": {**probes["kernel_log"], **self._log(boot_id)},
         }
-        return Collection(now, {**self._healthy, "boot_id": boot_id, "probes": probes | seen})
+        return Collection(now, {**healthy, "boot_id": boot_id, "probes": probes | seen})
 
     def _log(self, boot_id: str) -> dict[str, Any]:
         events, since = Events(), self._cursor
