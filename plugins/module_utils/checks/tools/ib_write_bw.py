@@ -16,7 +16,7 @@ _GIGABITS = {"Gb/sec": 1.0, "MiB/sec": 8 * 2**20 / 1e9, "MB/sec": 8 * 2**20 / 1e
 _HEADER = re.compile(r"^#bytes (#sl )?#iterations BW peak\S+ BW average\[(\S+)\].*", re.MULTILINE)
 _ROW = re.compile(rf"^\d+ \d+(?: {NUMBER}){{3,}}$", re.MULTILINE)
 _CLOSING_LINE = re.compile(r"^-{20,}$", re.MULTILINE)
-_FAILURE = re.compile(r"^(?:VALIDATION: FAILED|Error: .* below .*limit).*", re.MULTILINE)
+_FAILURE = re.compile(r"^(?:VALIDATION: FAILED|Error: .{0,200} below .{0,200}limit).*", re.MULTILINE)
 _ABORT = re.compile(r"^(?:Completion with error|Failed to (?:complete|exchange)|Error occurred)", re.MULTILINE)
 
 
