@@ -31,12 +31,8 @@ class Job:
         folder = Path(tempfile.mkdtemp(dir=site.folder, prefix="job-"))
         self.events, self._errors = [], folder / "errors"
         control, runner, template_fields = folder / "control", folder / "runner", named("job_templates", template)
-        launch = {"job_id": 1, "job_launch_type": "manual" if user else "scheduled"} | (
-            {"user_name": user} if user else {}
-        )
-        variables = accept(template, answers) | {
-            f"{to}_{name}": launch[name] for name in launch for to in ("awx", "tower")
-        }
+        launch = {"tower_job_launch_type": "manual", "tower_user_name": user} if user else {}
+        variables = accept(template, answers) | {"tower_job_id": 1, "tower_job_launch_type": "scheduled"} | launch
         store = inject("store", url=site.variables["gpufleet_store"])["extra_vars"]
         inventory = {
             "all": {

@@ -8,7 +8,7 @@ import yaml
 from ansible_collections.gpufleet.repair.plugins.action.order import ORDERS
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.actions import Action
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.policy import is_policy_variable, read_policy
-from tests.awx.api import JOB_PROMPTS, WORKFLOW_PROMPTS
+from tests.awx.api import CHECKS, JOB_PROMPTS, WORKFLOW_PROMPTS, WRITABLE, check_survey
 from tests.awx.objects import DEPLOY, inject, load, questions
 from tests.site import ROOT, Site
 
@@ -29,6 +29,22 @@ def test_a_template_takes_only_its_survey_and_its_playbook_reads_each_field(name
     assert set(filter(is_policy_variable, asked)) <= {"gpufleet_hosts"}
     # Each slice would give the same order again, or find none of the named hosts.
     assert (template["job_slice_count"] > 1) is (name == "sweep")
+
+
+def test_awx_would_accept_every_object():
+    placed = {"project": 1, "inventory": 1}
+    templates = [
+        {**each, **placed, "playbook": f"deploy/awx/playbooks/{each['playbook']}"} for each in TEMPLATES.values()
+    ]
+    objects = {"job_templates": templates} | {kind: load(kind) for kind in ("credential_types", "schedules")}
+    for kind, bodies in objects.items():
+        for body in bodies:
+            assert set(body) <= WRITABLE[kind]
+            CHECKS[kind](body)
+    for survey in load("surveys").values():
+        check_survey(survey)
+    used = {*load("surveys"), *(schedule["unified_job_template"] for schedule in objects["schedules"])}
+    assert used <= {each["name"] for each in (*templates, load("workflow")["template"])}
 
 
 def test_the_workflow_takes_only_its_survey():
