@@ -89,8 +89,6 @@ class Simulation:
         waiting = {record.name for record in troubled if _waits_on_others(record)}
         due |= waiting if fleet.breaker == self.records.fleet.breaker else {record.name for record in troubled}
         self._contact.renew(self._troubled, self.now)
-        # The samples of capacity serve only the figures that are not simulated, and each counts every host.
-        self.records.fleet.sampled_at = self.now
         self._pack_demand()
         self._pass(self._in_order(due))
 
