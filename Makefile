@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: drill test lint docs lab
+.PHONY: drill test lint sanity docs lab
 
 drill: .venv/installed
 	@$(BIN)/gpufleet drill
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/ansible-lint --offline
+
+sanity: .venv/installed-dev
+	tests/sanity/run
 
 docs: .venv/installed
 	$(BIN)/python docs/generate.py

@@ -82,21 +82,27 @@
       gpufleet.repair.summary:
       run_once: true
 
-    - name: Reset, reboot or power-cycle
-      ansible.builtin.import_role: {name: gpufleet.repair.reboot, rolespec_validate: false}
+    - name: Repair, and tell people even if that fails
+      block:
+        - name: Reset, reboot or power-cycle
+          ansible.builtin.import_role: {name: gpufleet.repair.reboot, rolespec_validate: false}
 
-    - name: Reprovision or migrate
-      ansible.builtin.include_tasks: tasks/providers.yml
-      when: inventory_hostname in query('gpufleet.repair.due', 'provider')
+        - name: Reprovision or migrate
+          ansible.builtin.include_tasks: tasks/providers.yml
+          when: inventory_hostname in query('gpufleet.repair.due', 'provider')
 
-    - name: Validate
-      ansible.builtin.import_role: {name: gpufleet.repair.validate, rolespec_validate: false}
+        - name: Validate
+          ansible.builtin.import_role: {name: gpufleet.repair.validate, rolespec_validate: false}
 
-    - name: Ask for sign-off, or for the next repair
-      ansible.builtin.import_role: {name: gpufleet.repair.approval, rolespec_validate: false}
+        - name: Ask for sign-off, or for the next repair
+          ansible.builtin.import_role: {name: gpufleet.repair.approval, rolespec_validate: false}
 
-    - name: Restore
-      ansible.builtin.import_role: {name: gpufleet.repair.restore, rolespec_validate: false}
+        - name: Restore
+          ansible.builtin.import_role: {name: gpufleet.repair.restore, rolespec_validate: false}
+      always:
+        - name: Tell people
+          gpufleet.repair.notify:
+          run_once: true
 
 - name: Report
   hosts: "{{ query('gpufleet.repair.due', 'report') or '!all' }}"
