@@ -3,7 +3,8 @@ from typing import Any, ClassVar
 
 from ..plugin_utils.core.errors import InputError
 from ..plugin_utils.core.orders import Orders
-from ..plugin_utils.core.values import nearest, parse_duration
+from ..plugin_utils.core.text import nearest
+from ..plugin_utils.core.values import parse_duration
 from ..plugin_utils.stages.base import FleetStage, Result
 from ..plugin_utils.stages.ordering import order_from_play
 

@@ -48,7 +48,7 @@ from ..plugin_utils.bulk import in_bulk
 from ..plugin_utils.core.errors import InputError, RepairError
 from ..plugin_utils.core.policy import PREFIX, read_policy
 from ..plugin_utils.core.scheduler_settings import SchedulerPolicy
-from ..plugin_utils.core.values import nearest
+from ..plugin_utils.core.text import nearest
 from ..plugin_utils.schedulers import connect
 from ..plugin_utils.schedulers.base import GpuNode
 

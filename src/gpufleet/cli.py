@@ -74,7 +74,7 @@ def main() -> None:
     try:
         build(sys.argv[1] if sys.argv[1:] else "")()
     except RepairError as error:
-        from gpufleet.terminal import printable
+        from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.text import printable
 
-        print(f"gpufleet: {printable(str(error))}", file=sys.stderr)
+        print(f"gpufleet: {printable(str(error), lines=True)}", file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else REFUSED if isinstance(error, RefusedError) else FAILED)

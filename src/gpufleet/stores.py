@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.orders import Orders
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.text import printable
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.people import current_person, give_order
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.store.store import Store
 
-from .terminal import print_json, printable
+from .terminal import print_json
 
 
 def find_store(named: str, inventories: Sequence[str] | None, extra_vars: Sequence[str] = ()) -> Store:

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.text import printable as printable
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.text import printable
 
 Json = Mapping[str, Any]
 

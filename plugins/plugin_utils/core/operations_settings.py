@@ -8,7 +8,8 @@ import orjson
 from pydantic import BeforeValidator, SecretStr
 
 from .actions import Role
-from .values import FLEET_WIDE, Settings, listify, nearest
+from .text import nearest
+from .values import FLEET_WIDE, Settings, listify
 
 DEFAULT, OWNER = "default", "owner:"
 _AUDIENCES = (DEFAULT, *Role)

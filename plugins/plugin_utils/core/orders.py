@@ -13,8 +13,9 @@ from .policy import XID_NAME
 from .quarantine import enter_quarantine
 from .records import HostRecord, Records, Review, Stop
 from .states import IN_QUARANTINE, IN_SERVICE, State
+from .text import nearest
 from .tracking import NEW_HARDWARE
-from .values import nearest, show_duration
+from .values import show_duration
 from .work import work_key
 
 # As many as a host's folder of faults can show.

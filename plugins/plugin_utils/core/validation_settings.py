@@ -8,7 +8,8 @@ from pydantic import AfterValidator, Field, PositiveFloat
 from .expectations import is_speed
 from .repair_settings import EmptyIsMapping
 from .scheduler_settings import Argv
-from .values import AnyCase, Duration, OneOrMore, Settings, Timeout, nearest, typed
+from .text import nearest
+from .values import AnyCase, Duration, OneOrMore, Settings, Timeout, typed
 from .work import WorkClass
 
 # What a sweep proves without running anything, and the probes that must answer for it.

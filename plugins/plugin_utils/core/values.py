@@ -8,9 +8,6 @@ from typing import Annotated, Any
 import pytimeparse2
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
 
-from .text import nearest as nearest
-from .text import printable as printable
-
 MINUTE, HOUR, DAY = 60, 3600, 86400
 FOREVER = math.inf
 _LONGEST_YEARS = 1000

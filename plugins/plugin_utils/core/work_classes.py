@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .values import nearest, parse_duration
+from .text import nearest
+from .values import parse_duration
 from .work import WorkClass
 
 PREFIX = "gpufleet.io/"

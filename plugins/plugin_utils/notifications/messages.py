@@ -11,7 +11,8 @@ from ..core.operations_settings import OWNER
 from ..core.records import Event, HostRecord
 from ..core.states import State
 from ..core.suspicion import worries
-from ..core.values import DAY, printable
+from ..core.text import printable
+from ..core.values import DAY
 from ..report.outlook import clock, request_view
 from ..store.outbox import History
 

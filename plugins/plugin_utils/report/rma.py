@@ -12,7 +12,7 @@ import orjson
 
 from ..core.actions import REPAIRS, Action
 from ..core.records import Event, HostRecord, Memory
-from ..core.values import printable
+from ..core.text import printable
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.actions import REPAIRS
 from ..core.scorecard import Scorecard
-from ..core.values import printable
+from ..core.text import printable
 from .digest import Digest
 
 _ABOUT = ("row", "host", "incident", "cause", "gpus", "start", "end")

@@ -9,7 +9,7 @@ import typer
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.capacity import fit_for
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.records import Event, HostRecord, Memory
-from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import nearest
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.text import nearest
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.outlook import outlook
 from gpufleet.overview import print_host
 from gpufleet.stores import find_store

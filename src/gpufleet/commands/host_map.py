@@ -12,7 +12,7 @@ from rich.console import Console
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.draft import to_json
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.records import Memory
-from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import nearest
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.text import nearest
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.history import present_hosts
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.host_map import describe_host
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.outlook import clock

@@ -10,10 +10,11 @@ from urllib.parse import quote
 import typer
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError, RepairError
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.text import printable
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import DAY, parse_duration, show_duration
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.store.retention import Retention
 from gpufleet.stores import find_store
-from gpufleet.terminal import print_json, printable
+from gpufleet.terminal import print_json
 
 from .options import AsJson, Inventories, StoreName
 

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core import errors
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.text import printable
 from gpufleet.runner import Json, run_playbook
-from gpufleet.terminal import print_json, printable
+from gpufleet.terminal import print_json
 
 from .options import AnsibleArguments, AsJson, ExtraVars, Host, Inventories, Reason, playbook_arguments
 

@@ -19,7 +19,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 _Loader.add_constructor("!vault", lambda loader, node: "{{ vaulted }}")
-_Loader.add_constructor("!unsafe", _Loader.construct_yaml_str)
+_Loader.add_constructor("!unsafe", lambda loader, node: node.value)
 
 
 @dataclass
@@ -67,5 +67,6 @@ def _take(event: yaml.NodeEvent, within: _Collection) -> None:
     within.items += 1
     if within.keys is not None and within.items % 2 and isinstance(event, yaml.ScalarEvent):
         if event.value in within.keys:
-            raise yaml.MarkedYAMLError(problem=f"{event.value[:100]} is given twice", problem_mark=event.start_mark)
+            line = event.start_mark.line + 1 if event.start_mark else 0
+            raise yaml.YAMLError(f"{event.value[:100]} is given twice at line {line}")
         within.keys.add(event.value)

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 import jmespath
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, PositiveInt, field_validator
 
-from ..values import AnyCase, Duration, Names, OneOrMore, Settings, as_list, nearest, typed
+from ..text import nearest
+from ..values import AnyCase, Duration, Names, OneOrMore, Settings, as_list, typed
 from .catalogue import CATALOGUE
 from .counters import COUNTERS
 from .kernel import Override

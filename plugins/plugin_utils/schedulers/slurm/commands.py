@@ -9,7 +9,8 @@ from pathlib import PurePath
 
 from ...core.errors import SchedulerError
 from ...core.scheduler_settings import SchedulerPolicy
-from ...core.values import printable, show_duration
+from ...core.text import printable
+from ...core.values import show_duration
 
 # A login profile may set these, and each would hide nodes or jobs, or change what a command does.
 _UNSET = (

@@ -7,7 +7,7 @@ update as the state, and Slurm keeps or forgets the two together, so it cannot c
 from collections.abc import Collection
 
 from ...core.errors import SchedulerError
-from ...core.values import nearest
+from ...core.text import nearest
 from .commands import Commands
 
 MARK = "gpufleet-paused"
