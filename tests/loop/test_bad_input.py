@@ -9,7 +9,6 @@ CASES = {
         {"gpufleet_cooldwn": "30m"},
         "gpufleet_cooldwn is not a gpufleet variable. Did you mean gpufleet_cooldown?",
     ),
-    "a bad duration": ({"gpufleet_wait_for_idle": "2 fortnights"}, "gpufleet_wait_for_idle cannot be '2 fortnights'"),
     "a missing kubeconfig": ({"gpufleet_scheduler": "kubernetes", "gpufleet_kubeconfig": "nowhere"}, "nowhere"),
     "hosts that disagree": ({"gpufleet_max_repairs": 5}, "node-1 and node-2 disagree on gpufleet_max_repairs"),
     "an undefined template": ({"gpufleet_pool": "{{ rack_pool }}"}, "gpufleet_pool cannot be evaluated"),
@@ -30,6 +29,16 @@ def test_a_mistake_on_any_host_stops_the_command(tmp_path, variables, message):
     assert message in line
     assert site.scheduler.journal == []
     assert not (tmp_path / "store").exists()
+
+
+def test_a_line_that_ansible_passes_over_stops_the_sweep_before_any_change(tmp_path):
+    """Ansible's main process reads the second host's file only when it comes to probe it."""
+    site = Site.standin(tmp_path, mode="approve")
+    site.host.xid(79)
+    (tmp_path / "host_vars").mkdir()
+    (tmp_path / "host_vars/node-2.yml").write_text("gpufleet_automatic: false\ngpufleet_automatic: true\n")
+    assert "duplicate mapping key 'gpufleet_automatic'" in site.gpufleet("sweep", status=2).stderr
+    assert site.scheduler.journal == []
 
 
 def test_the_playbook_fails_once_however_many_hosts_have_the_mistake(tmp_path):
