@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
+from tests.lab.control_plane import RefusedError
 from tests.lab.kubernetes import (
     DEPLOYMENTS,
     JOBS,
@@ -81,11 +82,15 @@ class OnKubernetes(ExitStack):
     def finish(self, job, kind):
         """Let a job come to its end, if it runs. A service with a replica too many is left for `look` to find."""
         running = [pod["metadata"]["name"] for pod in self._cluster.pods(job) if is_ready(pod)]
-        if running and kind != "service":
-            self._cluster.finish_pod(running[0])
-        elif running and self._cluster.find(f"{DEPLOYMENTS}/{job}")["spec"]["replicas"] == 1:
-            self._history.add("completed", job=job)
-            self._cluster.send("DELETE", f"{DEPLOYMENTS}/{job}", {"propagationPolicy": "Background"})
+        path = f"{DEPLOYMENTS if kind == 'service' else JOBS}/{job}"
+        if not running or self._cluster.send("GET", path)["spec"].get("replicas", 1) != 1:
+            return
+        with suppress(RefusedError):  # A killed sweep's worker has evicted it since.
+            if kind == "service":
+                self._history.add("completed", job=job)
+            else:
+                self._cluster.finish_pod(running[0])
+            self._cluster.send("DELETE", path, {"propagationPolicy": "Background"})
 
     def look(self):
         for node in self._cluster.items(NODES):

@@ -121,14 +121,19 @@ class Operator:
                 self._history.add("asked", host=case.host, action=action)
                 case.over = True
             elif answer in ("deny", "relent") and not case.denied:
-                case.denied = action
                 self._answer(case, "deny", action)
             else:
                 self._answer(case, "approve", action)
 
     def _answer(self, case, verb, action, **details):
-        self._history.add({"approve": "approved", "deny": "denied"}[verb], host=case.host, action=action, **details)
-        self._gpufleet(verb, case.host, action)
+        at, done = time.time(), self._site.run("gpufleet", verb, case.host, action, status=None)
+        # The workers of a killed sweep may have withdrawn the request since it was read.
+        assert done.returncode == 0 or "no open request" in done.stderr, done.stderr
+        if done.returncode == 0:
+            what = {"approve": "approved", "deny": "denied"}[verb]
+            self._history.add(what, at=at, host=case.host, action=action, **details)
+            if verb == "deny":
+                case.denied = action
 
     def _end(self, case):
         case.over = True
