@@ -1,5 +1,5 @@
 ---
-# ansible-builder build --file deploy/awx/execution-environment.yml --context dist/context --tag REGISTRY/gpufleet-ee:0.1.0
+# ansible-builder build --file deploy/awx/execution-environment.yml --context dist/context --tag REGISTRY/gpufleet-ee:0.2.0
 version: 3
 
 images:

@@ -1,6 +1,6 @@
 ---
 awx_api: https://awx.example.org/api/v2
-awx_image: registry.example.org/gpufleet-ee:0.1.0
+awx_image: registry.example.org/gpufleet-ee:0.2.0
 
 # These exist in AWX already.
 awx_organization: Default
