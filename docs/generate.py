@@ -17,6 +17,20 @@ from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.values import
 from gpufleet import cli
 
 NOTICE = "<!-- Written by docs/generate.py. Change the code, and run: make docs -->"
+ABOUT_VARIABLES = """\
+The policy is inventory variables, which groups and hosts override. An unknown `gpufleet_*` name or a bad value
+stops the run before any change. Durations need a unit: `90s`, `30m`, `1h30m`, `3d`. Those marked *fleet* must be
+the same on every host.
+
+In an INI file or after `-e`, write a list as `a,b` or `[a, b]`, and a mapping as `{xid_79: [reboot]}`, in up to
+10,000 characters. A variable holds at most 100,000 values and 1 MiB of text, nested 16 deep. Numbers end at 1e15,
+and durations at 1,000 years.
+
+A lost line may be the one that forbids a repair, so these stop the run too: an inventory source that Ansible cannot
+read, a key that it skips or finds twice in YAML, a mistyped prefix (`gpu_fleet_mode`), a part of `-e` that is not
+`NAME=VALUE`, a `host_vars` or `group_vars` file that misses its name by letter case, domain or extension, and a
+pool, zone, switch or rack in two letter cases. A variable set twice in an INI file, a file under any other name,
+and a misspelt field deep in a rule are not noticed."""
 SECTIONS = {
     "RepairPolicy": "Permission, limits and repairs",
     "SchedulerPolicy": "Scheduler",
@@ -42,9 +56,7 @@ def default(value: Any) -> str:
 
 def variables() -> Iterator[str]:
     yield "# Variables\n"
-    yield "The policy is inventory variables, which groups and hosts override. An unknown `gpufleet_*` name or a"
-    yield "bad value stops the run before any change. Durations need a unit: `90s`, `30m`, `1h30m`, `3d`. Those marked"
-    yield "*fleet* must be the same on every host."
+    yield ABOUT_VARIABLES
     owners = {base.__name__: base for base in Policy.__mro__}
     for name, title in SECTIONS.items():
         fields = {field: Policy.model_fields[field] for field in vars(owners[name]).get("__annotations__", ())}
