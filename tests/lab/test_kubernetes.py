@@ -144,6 +144,7 @@ DEPLOYED = {
     "declared-memory": ({**mounted(SHM), "annotations": declare("inference")}, "inference", ""),
     "declared-disk": ({**mounted({"emptyDir": {}}), "annotations": declare("inference")}, "inference", "emptyDir data"),
     "writes-host": (mounted({"hostPath": {"path": "/nvme"}}), "unknown", "hostPath /nvme"),
+    "pre-flight": (mounted({"hostPath": {"path": "/run/gpufleet/faults"}}), "inference", ""),
     "reads-host": (mounted({"hostPath": {"path": "/models"}}, read_only=True), "inference", ""),
     "misspelt": ({"gpus": 0, "annotations": declare("statless")}, "unknown", ""),
     "stays": ({"gpus": 0, "annotations": {"karpenter.sh/do-not-disrupt": "true"}}, "unknown", ""),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
 
+from ....module_utils.probes import detectors
 from .api import Api, Json, annotations, labels, record, setters
 from .blocks import CORDON, TAINT
 from .gpus import GpuResources
@@ -13,6 +14,8 @@ CANARY_LABEL = "gpufleet.io/canary"
 CANARY_PREFIX = "gpufleet-canary-"
 TEMPLATE_HASH = "pod-template-hash"
 DETACHED = "gpufleet.io/detached"
+# A pre-flight container reports here, and keeps nothing.
+_REPORTS = f"/{detectors.FOLDER}"
 
 # Each kind of group, and the labels whose values name one. The first kind that fits wins.
 _GROUP_LABELS = {
@@ -175,7 +178,7 @@ def _volumes(spec: Json) -> Volumes:
             (in_memory if volume["emptyDir"].get("medium") else on_node).append(f"emptyDir {name}")
         elif "ephemeral" in volume:
             on_node.append(f"ephemeral volume {name}")
-        elif "hostPath" in volume and name in writable:
+        elif "hostPath" in volume and name in writable and volume["hostPath"]["path"].rstrip("/") != _REPORTS:
             on_node.append(f"hostPath {volume['hostPath']['path']}")
         elif "persistentVolumeClaim" in volume and name in writable:
             claimed.append(volume["persistentVolumeClaim"]["claimName"])
