@@ -1,8 +1,6 @@
 import json
 import sys
 
-import pytest
-
 from gpufleet.standin.scheduler import StandinScheduler
 from tests.schedulers.inventories import ansible_inventory, listed
 
@@ -32,9 +30,8 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize(("message", "options"), MISTAKES.items(), ids=MISTAKES)
-def test_a_mistake_is_named(tmp_path, message, options):
-    done = ansible_inventory(tmp_path, **options)
+def test_each_mistake_is_named(tmp_path):
+    done = ansible_inventory(tmp_path, *MISTAKES.values())
     assert done.returncode
-    assert message in " ".join(done.stderr.split())
+    assert [message for message in MISTAKES if message not in " ".join(done.stderr.split())] == []
     assert "Traceback" not in done.stderr

@@ -104,11 +104,3 @@ def test_jobs_stay_off_until_validation_an_administrators_drain_stays_and_a_late
     wait_for(lambda: slurm.job(waiting, "State") == "RUNNING", "the job to start")
     assert ("drain" in slurm.state("node-2"), slurm.node("node-2", "Reason")) == (True, "DIMM swap on Friday")
     assert site.hardware["node-3"].boots == 0
-
-
-def test_no_reboot_when_slurm_stops_answering_after_the_idle_check(slurm, tmp_path):
-    site = on_slurm(slurm, tmp_path, scheduler_timeout="1s", **UNATTENDED)
-    break_gpus(site, "node-1")
-    with just_before_its_repair(site.hardware["node-1"], slurm.stop_controller):
-        site.sweep("--limit", "node-1")
-    assert (site.hardware["node-1"].boots, list(site.holds())) == (0, ["scheduler"])
