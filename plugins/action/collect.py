@@ -15,6 +15,6 @@ class ActionModule(HostStage):
 
     def perform(self) -> Result:
         # A host that gives no answer is evidence too, and must not end the play.
-        collection = self.look(self.spool.cursor(self.host))
+        collection = self.look(**self.spool.arguments(self.host))
         self.spool.put(self.host, collection)
         return {"answered": collection.facts is not None, "msg": collection.error}

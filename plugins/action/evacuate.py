@@ -59,7 +59,7 @@ def _carry_out(this_pass: Pass, host: str, move: Move) -> Report:
     try:
         if work is None:
             if move.verb is Verb.TIDY:
-                scheduler.tidy(node)
+                scheduler.tidy(move.text or node)
             else:
                 scheduler.set_admissions(paused=move.verb is Verb.PAUSE_ADMISSIONS)
         elif move.verb is Verb.NOTIFY:

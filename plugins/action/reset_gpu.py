@@ -26,7 +26,7 @@ class ActionModule(RepairStage):
         except NoAnswerError as error:
             # It may still be running, so its slot is held until the deadline.
             return {"failed": True, "msg": str(error)}
-        error = reset["msg"] if reset.get("failed") else ""
-        result = self.done(claim, error, untouched=reset.get("attempted") is False)
+        failure = reset["msg"] if reset.get("failed") else ""
+        result = self.done(claim, failure, untouched=reset.get("attempted") is False)
         self.tell(collection=self.look_again())
         return result

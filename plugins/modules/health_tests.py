@@ -19,6 +19,18 @@ options:
     description: Run nothing, and only name what is missing for O(tests).
     type: bool
     default: false
+  give_way:
+    description:
+      - For a host that is open to jobs. O(tests) must be V([execution]), which runs once on all GPUs.
+      - It ends as soon as another process opens a GPU, and does not start unless the compute mode is Default.
+        Either gives an error, and never a failure.
+    type: bool
+    default: false
+  daemons:
+    description: The processes that O(give_way) does not give way to, by name or shell pattern.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -59,28 +71,37 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.checks import lock
-from ..module_utils.checks.arguments import ARGUMENTS
+from ..module_utils.checks import give_way, lock
+from ..module_utils.checks.arguments import ARGUMENTS, names
 from ..module_utils.checks.run import chosen, missing, mistakes, run_tests
 
 
 def main() -> None:
     module = AnsibleModule(
-        argument_spec={**ARGUMENTS, "plan_only": {"type": "bool", "default": False}},
+        argument_spec={
+            **ARGUMENTS,
+            "plan_only": {"type": "bool", "default": False},
+            "give_way": {"type": "bool", "default": False},
+            "daemons": names(),
+        },
         supports_check_mode=True,
     )
     options = module.params
     if wrong := mistakes(options["tests"], options):
         module.fail_json(msg=" ".join(wrong))
+    if options["give_way"] and options["tests"] != [give_way.TEST]:
+        module.fail_json(msg=f"With give_way, tests must be [{give_way.TEST}]. The others take too much of a GPU.")
     tests = chosen(options)
     if options["plan_only"] or module.check_mode:
         module.exit_json(changed=False, busy=False, missing=missing(tests, options))
     try:
         with lock.holding(Path(options["root"]), lock.GPUS) as alone:
-            answer = {"tests": run_tests(tests, options)} if alone else {}
+            if not alone:
+                module.exit_json(changed=False, busy=True)
+            results = give_way.run_while_idle(options) if options["give_way"] else run_tests(tests, options)
     except OSError as error:
         module.fail_json(msg=f"Cannot run tests: {error}. They need root, with ansible_become.")
-    module.exit_json(changed=False, busy=not alone, **answer)
+    module.exit_json(changed=False, busy=False, tests=results)
 
 
 if __name__ == "__main__":

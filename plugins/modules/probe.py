@@ -9,7 +9,7 @@ short_description: Gather all of a host's passive health evidence in one run
 description:
   - Reads GPUs, the kernel log, RDMA ports, disks, GPU processes and site detectors. It reports facts, and no verdicts.
   - The probes run in child processes, under one deadline. One that hangs or fails costs only its own evidence.
-  - It writes nothing, except a temporary file in each of O(checkpoint_dirs). In check mode it does not write that.
+  - It writes only O(waivers), and a temporary file in each of O(checkpoint_dirs). In check mode it writes nothing.
   - The role C(gpufleet.repair.collect) calls it. In your own playbooks use M(gpufleet.repair.gpu_facts)
     and M(gpufleet.repair.rdma_facts).
 author: gpufleet contributors (@gpufleet)
@@ -32,6 +32,14 @@ options:
     type: list
     elements: str
     default: []
+  daemons:
+    description: Holders of a GPU whose connections are not looked at, by name or shell pattern.
+    type: list
+    elements: str
+    default: []
+  waivers:
+    description: What people have released or silenced on this host. It is left in C(/run/gpufleet) for the pre-flight.
+    type: dict
 """
 
 EXAMPLES = r"""
@@ -66,6 +74,8 @@ def main() -> None:
             "cursor": {"type": "dict"},
             "peers": {"type": "list", "elements": "str", "default": []},
             "checkpoint_dirs": {"type": "list", "elements": "str", "default": []},
+            "daemons": {"type": "list", "elements": "str", "default": []},
+            "waivers": {"type": "dict"},
         },
         supports_check_mode=True,
     )

@@ -35,15 +35,15 @@ def preflight_settings(policy: DetectionPolicy) -> dict[str, Any]:
         "deadline": policy.probe_deadline,
         "pynvml": packed_pynvml(),
         "gpus": policy.expected_gpus,
-        "gpu_states": {state: what for state, (fault, what) in states.items() if quarantines(fault)},
-        "driver_errors": [error for error, fault in _DRIVER_ERRORS.items() if quarantines(fault)],
+        "gpu_states": {state: [fault, what] for state, (fault, what) in states.items() if quarantines(fault)},
+        "driver_errors": {error: fault for error, fault in _DRIVER_ERRORS.items() if quarantines(fault)},
         "rdma_ports": list(ports) if isinstance(ports, tuple) else ports,
         "rdma_rate": (policy.expected_rdma_rate or 0) if quarantines("rdma_link_slow") else 0,
         "fatal_events": _fatal_events(policy),
     }
 
 
-def _fatal_events(policy: DetectionPolicy) -> list[str]:
+def _fatal_events(policy: DetectionPolicy) -> dict[str, str]:
     """Examine a log with one of each event. The GPU's own state shows what recovery the driver asks for now."""
     named = [
         *((kind, None, "") for kind in KINDS),
@@ -56,4 +56,4 @@ def _fatal_events(policy: DetectionPolicy) -> list[str]:
     events = [{**event, "line": event_key(event), "boot_id": event_key(event)} for event in events]
     log = {"status": "ok", "detail": "", "cursor": {"boot_id": ""}, "gaps": [], "events": events}
     signals = examine({"boot_id": "", "uptime": 0, "probes": {"kernel_log": log}}, {}, policy, 0).signals
-    return sorted(signal.details["line"] for signal in signals if signal.event and signal.severity.quarantines)
+    return {signal.details["line"]: signal.fault for signal in signals if signal.event and signal.severity.quarantines}

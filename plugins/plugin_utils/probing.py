@@ -15,7 +15,9 @@ from .pruning import prune
 _GPU_PROBE = Path(__file__).parents[1] / "module_utils/probes/gpu.py"
 
 
-def probe_arguments(policy: DetectionPolicy, cursor: dict[str, Any] | None) -> dict[str, Any]:
+def probe_arguments(
+    policy: DetectionPolicy, cursor: dict[str, Any] | None = None, waivers: dict[str, Any] | None = None
+) -> dict[str, Any]:
     return {
         "pynvml": packed_pynvml(),
         "root": policy.host_root,
@@ -23,6 +25,8 @@ def probe_arguments(policy: DetectionPolicy, cursor: dict[str, Any] | None) -> d
         "cursor": cursor,
         "peers": list(policy.peers),
         "checkpoint_dirs": list(policy.checkpoint_dirs),
+        "daemons": list(policy.ignored_processes),
+        "waivers": waivers,
     }
 
 

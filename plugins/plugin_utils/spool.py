@@ -19,13 +19,14 @@ class Spool:
         self._folder = folder
         folder.mkdir(mode=0o700, exist_ok=True)
 
-    def put_cursors(self, cursors: Mapping[str, Any]) -> None:
-        for host, cursor in cursors.items():
-            self.file(host, "cursor").write_bytes(orjson.dumps(cursor))
+    def put_arguments(self, by_host: Mapping[str, Any]) -> None:
+        """Those of the probe's that come from the store."""
+        for host, arguments in by_host.items():
+            self.file(host, "arguments").write_bytes(orjson.dumps(arguments))
 
-    def cursor(self, host: str) -> Any:
-        file = self.file(host, "cursor")
-        return orjson.loads(file.read_bytes()) if file.exists() else None
+    def arguments(self, host: str) -> Any:
+        file = self.file(host, "arguments")
+        return orjson.loads(file.read_bytes()) if file.exists() else {}
 
     def put(self, host: str, collection: Collection) -> None:
         self.file(host, "evidence").write_bytes(orjson.dumps(collection))

@@ -217,3 +217,25 @@ def test_an_optional_test_whose_library_starts_on_no_gpu_is_left_out(host):
     assert gemm(["gemm"]) == ["error", "pass"]
     host.set_gpu(1, cublas_too_new=True)
     assert (gemm(["gemm"]), gemm([])) == ([], ["error", "error"])
+
+
+def test_on_an_open_host_the_test_gives_way_to_a_job_and_not_to_a_daemon(host):
+    how = {"tests": ["execution"], "give_way": True, "daemons": ["nv-hostengine"]}
+    host.start_process("nv-hostengine", computing=False)
+    host.set_gpu(1, miscalculates=True)
+    assert verdicts(call(host, "health_tests", **how)["tests"]) == ["pass", "fail"]
+    host.set_gpu(0, cuda_hangs=True, one_run_in=2)
+    (started := host.folder / f"runs-{host.gpu(0)['uuid']}").write_text(".")
+    running = start(host, "health_tests", **how)
+    wait_for(lambda: started.read_text() == "..", "the test to start")
+    pid = host.start_process("train", computing=False)
+    assert [(each["verdict"], each["detail"]) for each in finish(running)["tests"]] == [
+        ("error", f"It gave way to train (pid {pid}).")
+    ]
+
+
+@pytest.mark.parametrize("mode", [{"compute_mode": 3}, {"errors": {"ComputeMode": 999}}], ids=["exclusive", "unknown"])
+def test_on_an_open_host_a_gpu_that_admits_one_process_is_not_taken(host, mode):
+    host.set_gpu(1, miscalculates=True, **mode)
+    (only,) = results(host, "execution", give_way=True)
+    assert (only["verdict"], "compute mode" in only["detail"]) == ("error", True)

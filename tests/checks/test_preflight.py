@@ -4,8 +4,11 @@ import pytest
 
 from ansible_collections.gpufleet.repair.plugins.module_utils.probes import detectors
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.settings import DetectionPolicy
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.waivers import for_the_probe
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.preflight_rules import preflight_settings
 from tests.checks.modules import call, create_host, results, verdicts
+from tests.decisions.rig import ONE, Rig
+from tests.detection.rig import probe
 
 
 def install(host, **policy):
@@ -76,6 +79,45 @@ def test_a_fatal_xid_counts_until_the_host_passes_its_tests(host, program):
     assert preflight(program)[0] == 0
     host.log("nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 23001, Fatal, Link 3 egress")
     assert "SXid" in preflight(program)[1]
+
+
+def sweep(rig, host):
+    """The real probe, with what the store would send it. Returns the faults that then call for quarantine."""
+    sent = for_the_probe(rig.records.memories.get(ONE), rig.records.hosts.get(ONE), rig.now)
+    evidence = rig.look(ONE)
+    evidence.collection.facts = probe(host, DetectionPolicy(host_root=str(host.root)), **sent)
+    rig.decide({ONE: evidence})
+    return [fault.name for fault in rig.record().live_faults]
+
+
+def test_a_release_covers_the_events_until_then_and_no_later_one(host, program):
+    rig = Rig(first_sweep=False, mode="observe")
+    host.xid(119)
+    assert sweep(rig, host) == ["gpu_firmware_error"]
+    rig.order("release", ONE, "a known bug")
+    assert preflight(program)[0] == 1  # The host has not heard of it yet.
+    assert (sweep(rig, host), reports(host)) == ([], [])
+    host.xid(119)
+    assert "gpu_firmware_error" in sweep(rig, host)
+    sweep(rig, host)
+    assert preflight(program)[0] == 1
+    rig.order("release", ONE, "the same bug")
+    assert (sweep(rig, host), preflight(program)[0]) == ([], 0)
+
+
+def test_a_silence_covers_what_it_names_for_as_long_as_it_lasts(host, program):
+    rig = Rig(first_sweep=False, mode="observe")
+    sweep(rig, host)
+    for name in ("xid_119", "rdma_link_down"):
+        rig.order("silence", ONE, name, rig.now + 3600, "known")
+    sweep(rig, host)
+    host.xid(119)
+    host.set_port(1, state="DOWN")
+    assert preflight(program)[0] == 0
+    host.shift_uptime(3600)
+    host.xid(48)
+    output = preflight(program)[1]
+    assert ("is DOWN" in output, "): 48," in output, "): 119," in output) == (True, True, False)
 
 
 def test_the_policy_decides_what_is_a_miss(tmp_path):

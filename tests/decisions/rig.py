@@ -43,6 +43,7 @@ class Rig:
         self.machine, self.now = self.machines[ONE], now
         self.records, self.events, self.policies = Records(), [], {}
         self.scheduler_error, self.admissions_paused, self._burn_ins, self._ids = "", False, {}, 0
+        self.tidied = []
         self.set()
         if first_sweep:
             self.sweep()
@@ -151,6 +152,8 @@ class Rig:
     def _move(self, machine, move):
         if move.verb in (Verb.PAUSE_ADMISSIONS, Verb.RESUME_ADMISSIONS):
             self.admissions_paused = move.verb is Verb.PAUSE_ADMISSIONS
+        elif move.verb is Verb.TIDY:
+            self.tidied.append((machine.name, move.text))
         elif move.verb in (Verb.CHECKPOINT, Verb.REPLACE):
             machine.saved.add(move.workload.id)
         elif move.verb in (Verb.EVICT, Verb.INTERRUPT, Verb.FORCE):

@@ -71,6 +71,23 @@ def test_queues_that_were_paused_for_a_host_that_is_gone_are_resumed():
     assert [host for host in rig.machines if rig.record(host).steps] == []
 
 
+def test_the_spare_replica_of_a_host_that_left_is_taken_back_once_through_its_own_cluster():
+    other_cluster = {"scheduler_command": "another"}
+    rig = Rig(hosts=4, mode="approve", host_policy={ONE: {"node_name": "gpu-a"}, "node-2": other_cluster})
+    rig.job(kind="inference")
+    rig.fault(79)
+    rig.plan()
+    rig.report(ONE, rig.act(rig.claim(ONE, "cordon")))
+    rig.act(rig.claim(ONE, "evacuate"))
+    del rig.machines[ONE]
+    assert rig.run("3h", "1h").tidied == []
+    assert "request for job 1" in rig.order("forget", ONE, "deleted").events[-1].summary
+    rig.machines["node-3"].errors["evacuate"] = "forbidden"
+    assert "spare replicas and checkpoint requests for node-1: forbidden" in rig.run("0").logged("failure")[0].summary
+    rig.machines["node-3"].errors.clear()
+    assert rig.run("20m").tidied == [("node-3", "gpu-a")]
+
+
 @pytest.mark.parametrize(("outage", "pages"), [(False, ["scheduler"]), (True, [])], ids=["one node", "every node"])
 def test_a_node_that_the_scheduler_no_longer_knows_asks_for_a_person(outage, pages):
     rig = dropped("checkpointable", low_priority_queues="spot", checkpoint_dirs=[])

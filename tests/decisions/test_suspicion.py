@@ -99,6 +99,27 @@ def test_a_suspect_gpu_is_tested_once_when_it_is_idle(broken, state):
     assert (rig.run("1h", "30m").state(), len(rig.logged("tests"))) == (state, 1)
 
 
+def test_a_job_that_lands_during_the_test_voids_it_until_the_host_is_idle_again():
+    rig = Rig()
+    rig.fault("gpu_corrected_errors")
+    rig.fault("tests")
+    rig.plan()
+    spoilt = rig.act(rig.claim(ONE, "validate"))
+    rig.job()
+    rig.report(ONE, spoilt)
+    rig.machine.defects.pop()
+    rig.machine.jobs.clear()
+    assert (rig.run("10m").actions(), [event.data["passed"] for event in rig.logged("tests")]) == ([], [True])
+
+
+def test_a_test_that_was_left_out_says_why_once():
+    rig = Rig()
+    rig.fault("gpu_corrected_errors")
+    rig.machine.errors["validate"] = "The compute mode is not Default"
+    (said,) = rig.run("20m").logged("evidence")
+    assert ("not tested. execution: The compute mode" in said.summary, rig.logged("tests")) == (True, [])
+
+
 @pytest.mark.parametrize("why", ["observe", "switched off", "paused", "closed", "process", "blind", "not a GPU"])
 def test_a_suspect_is_not_tested(why):
     rig = Rig(mode="observe" if why == "observe" else "approve", test_suspects=why != "switched off")

@@ -8,6 +8,7 @@ from ansible_collections.gpufleet.repair.plugins.module_utils.preflight import s
 from ansible_collections.gpufleet.repair.plugins.module_utils.probes import detectors
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.capacity import measure
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.scorecard import scorecard
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.steps import Report, Result, Task, Verdict
 from tests.decisions.rig import EVERYTHING, ONE, Rig
 
 ANYTHING = dict.fromkeys(("xid_79", "xid_48", "gpu_missing", "new_hardware"), EVERYTHING)
@@ -178,7 +179,7 @@ def test_a_gpu_that_was_lost_before_the_first_sweep_may_have_been_swapped(restar
 
 def test_a_release_forgives_a_pre_flights_miss_and_not_the_next_one(tmp_path):
     def miss():
-        state.report(tmp_path, "host", "", "A port is down.")
+        state.report(tmp_path, "host", "", [state.Miss("A port is down.")])
         os.utime(next((tmp_path / detectors.FOLDER).iterdir()), (rig.now, rig.now))
         rig.machine.says = {"site": detectors.collect(tmp_path)}
 
@@ -188,6 +189,30 @@ def test_a_release_forgives_a_pre_flights_miss_and_not_the_next_one(tmp_path):
     assert (rig.run("1h", "30m").state(), rig.record().incidents) == ("eligible", 1)
     miss()
     assert rig.run("5m").state() == "awaiting_approval"
+
+
+def preflight(rig, *results):
+    rig.report(ONE, [Report(Task.PREFLIGHT, rig.now, results=(Result("execution", Verdict.PASS), *results))])
+
+
+def test_a_gpu_that_was_pulled_for_its_speed_takes_that_to_its_next_host():
+    rig = Rig(consent={"new_hardware": "restore"}, burn_in="10m")
+    gpus = rig.look(ONE).collection.facts["probes"]["gpu"]["gpus"]
+    preflight(rig, Result("gemm", Verdict.PASS, device=gpus[1]["pci"], metrics={"gemm_TFLOPS": 300}))
+    assert rig.logged("tests")[0].data["hardware"] == {gpus[1]["pci"]: [gpus[1]["serial"], gpus[1]["uuid"]]}
+    rig.machine.parts += 1
+    rig.machines["node-2"].says = {"gpu": {"gpus": gpus}}
+    reason = rig.run("2h", "10m").holds("node-2")["approval"].reason
+    assert f"GPU {gpus[1]['serial']} had failed the test gemm in node-1" in reason
+
+
+@pytest.mark.parametrize(("machines", "passes"), [(0, False), (1, True)], ids=["the same machine", "another"])
+def test_earlier_speeds_are_a_mark_only_for_the_machine_that_showed_them(machines, passes):
+    rig = Rig()
+    for speed in (900, 700):
+        preflight(rig, Result("gemm", Verdict.PASS, metrics={"gemm_TFLOPS": speed}))
+        rig.machine.parts = machines
+    assert rig.logged("tests")[-1].data["passed"] is passes
 
 
 @pytest.mark.parametrize("its_old_host", ["is back in service", "is still down"])

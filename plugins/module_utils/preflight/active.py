@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -22,10 +21,9 @@ def try_own_gpus(root: Path, seen: list[Facts], environment: Mapping[str, str], 
     if not (own := _own_uuids(seen, environment)):
         return []
     idle, untested = inventory.select(root, [], 0, seconds)
-    until = time.monotonic() + seconds
     gpus: list[Gpu] = [gpu._replace(parts=parts) for gpu in idle if (parts := [p for p in gpu.parts if p in own])]
     unlisted = [result("execution", "", outcome) for device, outcome in untested if not device]
-    return unlisted + suite.run(["execution"], gpus, {"memory_passes": 0, "gemm_rounds": 0}, root, until)
+    return unlisted + suite.run_on_each(["execution"], gpus, {}, root, seconds)
 
 
 def _own_uuids(gpus: list[Facts], environment: Mapping[str, str]) -> set[str]:

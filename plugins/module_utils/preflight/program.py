@@ -12,6 +12,7 @@ from ..probes import gpu, pci, rdma
 from ..probes.files import Facts
 from ..probes.runner import Probe, run_probes
 from . import passive, state
+from .state import Miss
 
 PASSED, MISSED, COULD_NOT_TELL = 0, 1, 2
 
@@ -31,7 +32,7 @@ def main(settings: Facts) -> int:
         check.record()
     except OSError as error:
         check.doubts.append(f"The result cannot be left for the next sweep: {error}.")
-    misses = [miss for found in check.misses.values() for miss in found]
+    misses = [miss.text for found in check.misses.values() for miss in found]
     for line in [*(f"miss: {miss}" for miss in misses), *(f"cannot tell: {doubt}" for doubt in check.doubts)]:
         print("gpufleet pre-flight:", "".join(filter(str.isprintable, line)), file=sys.stderr)
     if misses or check.doubts:
@@ -45,7 +46,7 @@ class _Check:
     def __init__(self, settings: Facts, container: bool) -> None:
         self._settings, self._container, self._root = settings, container, Path(settings["root"])
         self._facts: dict[str, Facts] = {}
-        self.misses: dict[str, list[str]] = {"": []}
+        self.misses: dict[str, list[Miss]] = {"": []}
         """By each GPU that was tested. The empty name is the host."""
         self.doubts: list[str] = []
 
@@ -64,9 +65,11 @@ class _Check:
         for name, facts in self._facts.items():
             answered, found = facts["status"] in ("ok", "absent") and "error" not in facts, []
             if name == "gpu":
-                found = list(passive.gpu_misses(facts, settings, 0 if self._container else settings["gpus"]))
+                found = state.unwaived(
+                    root, passive.gpu_misses(facts, settings, 0 if self._container else settings["gpus"])
+                )
             elif answered:
-                found = list(judges[name](facts, settings))
+                found = state.unwaived(root, judges[name](facts, settings))
             self.misses[""] += found
             if not (answered or found):
                 self.doubts.append(f"The {name} probe gave no answer: {facts['detail']}.")
@@ -79,13 +82,13 @@ class _Check:
             if each["verdict"] == "error":
                 self.doubts.append(said)
             else:
-                self.misses.setdefault(each["device"], []).extend([said] if each["verdict"] == "fail" else [])
+                self.misses.setdefault(each["device"], []).extend([Miss(said)] if each["verdict"] == "fail" else [])
 
     def record(self) -> None:
         # A container sees too little to say that the host's miss is over.
         whole = "container" if self._container else "host"
         for device, found in self.misses.items():
             if found or device or not self.doubts:
-                state.report(self._root, device or whole, device, " ".join(found))
+                state.report(self._root, device or whole, device, found)
         if "kernel_log" in self._facts and not self.misses[""]:
             state.clear_log(self._root, self._facts["kernel_log"])

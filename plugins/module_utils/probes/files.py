@@ -42,6 +42,10 @@ def boot_id(root: Path) -> str:
     return read(root / "proc/sys/kernel/random/boot_id")
 
 
+def uptime(root: Path) -> float:
+    return float(read(root / "proc/uptime").split()[0])
+
+
 def stat_fields(process: str) -> list[str]:
     """This /proc folder's `stat`, from the state on. The name before it, in brackets, may hold anything."""
     return read(f"{process}/stat").rpartition(")")[2].split()

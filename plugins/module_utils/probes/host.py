@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from . import nvidia
-from .files import Facts, boot_id, optional, read
+from .files import Facts, boot_id, optional, read, uptime
 
 # Control groups cost a few lookups, where a search of the processes would read thousands of files.
 # Every kind of kubelet makes `kubepods`, and it outlasts a restart of the kubelet, as the pods do.
@@ -22,7 +22,7 @@ _HIERARCHIES = ("sys/fs/cgroup", "sys/fs/cgroup/systemd")  # Versions 2 and 1.
 def identity(root: Path) -> Facts:
     return {
         "boot_id": boot_id(root),
-        "uptime": float(read(root / "proc/uptime").split()[0]),
+        "uptime": uptime(root),
         "hostname": read(root / "proc/sys/kernel/hostname"),
     }
 

@@ -15,17 +15,19 @@ import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn, Union
+from typing import NoReturn, Optional, Union
 
-from .files import Facts, entries, optional, read, start_ticks, stat_fields
+from .files import Facts, entries, optional, start_ticks, stat_fields, uptime
 
 # A probe returns its facts, or yields them in parts so that a hang does not lose what came before it.
 Probe = Callable[[], Union[Facts, Iterator[Facts]]]
+Stop = Optional[Callable[[], bool]]
 
 ARGUMENTS = {"root": {"type": "path", "default": "/"}, "deadline": {"type": "float", "default": 20}}
 TITLE_PREFIX = "gpufleet-"
 # The controller waits a minute past a module's deadline, and logging in needs some of that.
 _MOST_EXTRA_SECONDS = 40
+_STOP_POLL_SECONDS = 0.02
 
 
 class _Job:
@@ -40,12 +42,18 @@ class _Job:
 
 
 def run_probes(
-    probes: dict[str, Probe], root: Path, deadline: float, quick: Collection[str] = (), cold: Collection[str] = ()
+    probes: dict[str, Probe],
+    root: Path,
+    deadline: float,
+    quick: Collection[str] = (),
+    cold: Collection[str] = (),
+    stop: Stop = None,
 ) -> dict[str, Facts]:
     """Each probe's facts, with its `status` and `detail`, within `deadline` seconds.
 
     Each gets a child of its own, except the `quick` ones, which cost less than a fork and take turns in one.
     The `cold` ones get longer for their first part: without persistence mode, NVML takes 30 s to start 8 sound GPUs.
+    Once `stop()` is true, those that still run are killed as if their time were up.
     """
     began, longer = time.monotonic(), deadline + min(2 * deadline, _MOST_EXTRA_SECONDS)
     earlier = _earlier_probes()
@@ -64,7 +72,7 @@ def run_probes(
     if sharing := [job for job in jobs if job.name in quick]:
         _start_in_turn(sharing, deadline)
 
-    late = dict.fromkeys(_gather(jobs, began + deadline), deadline)
+    late = dict.fromkeys(_gather(jobs, began + deadline, stop), deadline)
     if starting := [job for job in late if job.name in cold and not job.output]:
         late = {job: deadline for job in late if job not in starting}
         late.update(dict.fromkeys(_gather(starting, began + longer), longer))
@@ -96,7 +104,7 @@ def is_probe(process: str, name: str) -> bool:
 
 def _earlier_probes() -> dict[str, tuple[float, str]]:
     """By title, the age in seconds and the pid of the oldest child of another run."""
-    now, ticks = float(read("/proc/uptime").split()[0]), os.sysconf("SC_CLK_TCK")
+    now, ticks = uptime(Path("/")), os.sysconf("SC_CLK_TCK")
     found: dict[str, tuple[float, str]] = {}
     for pid in filter(str.isdigit, entries("/proc")):
         process = f"/proc/{pid}"
@@ -186,13 +194,13 @@ def _parts(probe: Probe) -> Iterator[Facts]:
     yield ending
 
 
-def _gather(jobs: list[_Job], until: float) -> list[_Job]:
+def _gather(jobs: list[_Job], until: float, stop: Stop = None) -> list[_Job]:
     """Reads their output, and returns those that had not ended when time ran out."""
     with selectors.DefaultSelector() as selector:
         for job in jobs:
             selector.register(job.pipe, selectors.EVENT_READ, job)
-        while selector.get_map() and (left := until - time.monotonic()) > 0:
-            for key, _ in selector.select(left):
+        while selector.get_map() and (left := until - time.monotonic()) > 0 and not (stop and stop()):
+            for key, _ in selector.select(min(left, _STOP_POLL_SECONDS) if stop else left):
                 chunk = os.read(key.fd, 1 << 16)
                 key.data.output += chunk
                 if not chunk:

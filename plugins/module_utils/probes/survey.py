@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from ..preflight import state
 from . import detectors, gpu, host, kernel_log, pci, rdma, storage, tenants
 from . import peers as peer_probe
 from .files import Facts
@@ -19,17 +20,21 @@ def survey(
     cursor: Facts | None = None,
     peers: Sequence[str] = (),
     checkpoint_dirs: Sequence[str] = (),
+    daemons: Sequence[str] = (),
+    waivers: Facts | None = None,
     write: bool = True,
 ) -> Facts:
     identity = host.identity(root)
     quick: dict[str, Probe] = {
         "kernel_log": partial(kernel_log.collect, root, cursor, deadline / 2),
         "pci": partial(pci.collect, root),
-        "tenants": partial(tenants.collect, root),
+        "tenants": partial(tenants.collect, root, daemons),
         "rdma": partial(rdma.collect, root),
         "disks": partial(storage.disks, root),
         "nvme": partial(storage.nvme, root),
         "host": partial(host.collect, root),
+        # Before `site`, since it removes the misses that are waived.
+        **({"waivers": partial(state.waive, root, **waivers)} if waivers and write else {}),
         "site": partial(detectors.collect, root),
     }
     probes: dict[str, Probe] = {"gpu": partial(gpu.collect, root, pynvml), **quick}

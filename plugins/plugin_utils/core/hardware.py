@@ -34,6 +34,7 @@ def note_new(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...], unnamed_
     case.log("hardware", summary, removed=[*map(asdict, removed)], added=[*map(asdict, added)])
     pulled = case.fleet.record.pulled | {gpu.uuid: past for gpu in removed if (past := _past(record, gpu))}
     case.fleet.record.pulled = dict(list(pulled.items())[-MOST_PULLED:])
+    record.failed_gpus = {uuid: test for uuid, test in record.failed_gpus.items() if uuid in present}
     # The history belongs to the hardware that left. The open incident's tries stay, and so do migrations, or each
     # would earn the next.
     current = record.incident and record.incident.number
@@ -65,4 +66,6 @@ def accept(case: Case) -> None:
 def _past(host: HostRecord, gpu: Gpu) -> str:
     causes = host.incident.causes.values() if host.incident else ()
     found = labels(fault for fault in causes if fault.details.get("uuid") == gpu.uuid)
+    if not found and gpu.uuid in host.failed_gpus:
+        found = f"failed the test {host.failed_gpus[gpu.uuid]}"
     return found and f"{found} in {host.name}"

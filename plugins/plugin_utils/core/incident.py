@@ -204,6 +204,10 @@ class Incident:
     paused_admissions: bool = False
     paused_queues: tuple[str, ...] = ()
     untidy: bool = False
+    """Spare replicas or checkpoint requests may be left."""
+    node_name: str = ""
+    cluster: str = ""
+    """Where those changes were made, for another host's sweep to undo them."""
 
     # Repair
     logs: str = ""

@@ -7,7 +7,7 @@ from . import bmc, hardware, leavers, tracking
 from .case import Case
 from .errors import InputError
 from .evidence import BMC, LABELS, REACH, SCHEDULER, Collection
-from .faults.examine import after_repair, examine, label_signals, make_signal
+from .faults.examine import MACHINE_REPLACED, after_repair, examine, label_signals, make_signal
 from .faults.model import Examination, Signal
 from .preflight import fabric_reported, preflight_reported, suspect_reported
 from .records import Memory
@@ -74,7 +74,7 @@ def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
         identity={key: host[key] for key in ("serial", "uuid", "machine_id") if host.get(key)} or was.identity,
         absent=found.absent,
         changes=_still_recent(was.changes, found.changes, at),
-        speeds=was.speeds,
+        speeds={} if MACHINE_REPLACED in found.changes else was.speeds,
         agent=host.get("agent", was.agent),
         control_plane=_still_recent(was.control_plane, found.control_plane, at),
         previous_boot_id=record.boot_id if rebooted else was.previous_boot_id,

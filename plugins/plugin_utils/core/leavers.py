@@ -46,6 +46,11 @@ def leave(draft: Draft, record: HostRecord, reason: str) -> None:
         # A denial stands. Anything else is asked for again.
         incident.requests = [request for request in incident.requests if request.answer and not request.answer.approved]
         incident.emergency, incident.wants_room = None, False
+        if incident.untidy:
+            reason = (
+                f"{reason.rstrip('.')}. A sweep of its cluster, outside observe mode, takes back any spare replica or "
+                f"checkpoint request for {', '.join(workload.name for workload in incident.work) or 'its work'}."
+            )
     draft.log("left", reason, record, state=record.state, gone=True)
 
 
@@ -59,40 +64,53 @@ def note_return(case: Case, swept_at: float) -> None:
 
 
 def stand_in(fleet: Fleet, cases: Sequence[Case]) -> Case | None:
-    """A healthy host through which to resume the admissions that were paused for one that nobody sweeps any more."""
-    pausing = [host for host in fleet.open if host.incident and host.incident.paused_admissions]
-    if not pausing:
+    """A healthy host through which to undo what was changed for the evacuation of one that nobody sweeps any more."""
+    if not any(
+        host.incident.paused_admissions or (host.incident.untidy and host.left_at is not None)
+        for host in fleet.open
+        if host.incident
+    ):
         return None
     healthy = (case for case in cases if case.record.state is State.ELIGIBLE and case.policy.mode != "observe")
-    return next((case for case in healthy if case.policy.low_priority_queues and _abandoned(case)), None)
+    return next((case for case in healthy if _leftovers(case)), None)
 
 
-def resume_admissions(case: Case) -> None:
-    hosts = _abandoned(case)
-    reports = [report for report in case.evidence.reports if report.move and report.move.verb is Verb.RESUME_ADMISSIONS]
-    if reports and not reports[0].error:
-        for host in hosts:
-            _incident_of(case.draft, host).paused_admissions = False
-        case.log("move", f"Resumed the admissions that were paused for {', '.join(hosts)}.")
-        return
-    if reports:
-        case.log("failure", f"Could not resume admissions: {reports[0].error}")
-    reason = f"Resumes the admissions that were paused for {', '.join(hosts)}."
-    case.do(Task.EVACUATE, reason, moves=(Move(Verb.RESUME_ADMISSIONS),))
+def undo_leftovers(case: Case) -> None:
+    due = _leftovers(case)
+    for report in case.evidence.reports:
+        if (move := report.move) and move in due and report.error:
+            case.log("failure", f"Could not {_task(move, due[move])}: {report.error}")
+        elif move and move in due:
+            case.log("move", f"Done: {_task(move, due[move])}.")
+            for incident in (_incident_of(case.draft, host) for host in due.pop(move)):
+                incident.untidy &= move.verb is not Verb.TIDY
+                incident.paused_admissions &= move.verb is not Verb.RESUME_ADMISSIONS
+    if due:
+        case.do(Task.EVACUATE, f"To do: {'; '.join(_task(*each) for each in due.items())}.", moves=tuple(due))
 
 
-def _abandoned(case: Case) -> list[str]:
-    """Those that paused this host's queues, unless one that is still swept will resume them."""
-    policy = case.policy
-    pausing = [
-        host
-        for host in case.fleet.open
-        if host.incident and host.incident.paused_admissions and host.scheduler == policy.scheduler
-        if host.incident.paused_queues in ((), policy.low_priority_queues)
-    ]
+def _task(move: Move, hosts: list[str]) -> str:
+    what = "take back the spare replicas and checkpoint requests" if move.text else "resume the admissions paused"
+    return f"{what} for {', '.join(hosts)}"
+
+
+def _leftovers(case: Case) -> dict[Move, list[str]]:
+    """What this host's scheduler can undo, and for which hosts."""
+    policy, due, pausing = case.policy, {}, []
+    for host in case.fleet.open:
+        incident = host.incident
+        if not (incident and host.scheduler == policy.scheduler and incident.cluster in ("", policy.cluster)):
+            continue
+        # A host that is only swept seldom keeps its spare replicas, or they would never be ready when it is.
+        if incident.untidy and host.left_at is not None:
+            due[Move(Verb.TIDY, text=incident.node_name or host.name)] = [host.name]
+        if incident.paused_admissions and incident.paused_queues in ((), policy.low_priority_queues):
+            pausing.append(host)
+    # One that is still swept resumes the admissions itself.
     since = case.now - 2 * policy.checkpoint_timeout
-    unswept = [host.name for host in pausing if host.left_at is not None or host.swept_at <= since]
-    return unswept if len(unswept) == len(pausing) else []
+    if pausing and policy.low_priority_queues and all(h.left_at is not None or h.swept_at <= since for h in pausing):
+        due[Move(Verb.RESUME_ADMISSIONS)] = [host.name for host in pausing]
+    return due
 
 
 def _incident_of(draft: Draft, host: str) -> Incident:

@@ -73,6 +73,7 @@ def _task(move: Move) -> Task:
 
 def _begin(case: Case, moves: Sequence[Move], interrupts: Sequence[Interrupt]) -> None:
     incident = case.incident
+    incident.node_name, incident.cluster = case.policy.node_name, case.policy.cluster
     for interrupt in interrupts:
         interrupt.begin(case)
     for move in moves:

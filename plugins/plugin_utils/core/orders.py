@@ -126,6 +126,7 @@ class Orders(Draft):
         self._require(Role.RESTORATION)
         record, incident = self._incident(host, State.SUSPECT, *(IN_QUARANTINE - {State.UNDER_REPAIR}))
         _forgive_misses(record)
+        record.waived_in = record.boot_id
         record.faults, incident.requests, incident.emergency = {}, [], None
         record.steps, record.holds = [], []
         self.fleet.onsets.pop(host, None)
@@ -142,6 +143,7 @@ class Orders(Draft):
         if fault not in known and not XID_NAME.fullmatch(fault):
             raise InputError(f"{fault} is neither a fault class nor xid_N.{nearest(fault, known)}")
         record.silenced = {name: end for name, end in {**record.silenced, fault: until}.items() if end > self.now}
+        record.waived_in = record.boot_id
         if until > self.now:
             record.faults = {key: f for key, f in record.faults.items() if fault not in (f.name, f"xid_{f.xid}")}
         span = f"for {show_duration(until - self.now)}" if until > self.now else "no longer"

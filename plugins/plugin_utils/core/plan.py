@@ -130,7 +130,7 @@ def _reconcile(case: Case, stands_in: bool) -> None:
             _REPORTED[report.task](case, report)
     _advance(case)
     if stands_in and case.record.incident is None:
-        leavers.resume_admissions(case)
+        leavers.undo_leftovers(case)
     if _claim(case):
         _advance(case)
     _log_new_holds(case, earlier)

@@ -1,10 +1,11 @@
 """A check of a host that is in service. A miss opens an incident."""
 
 from .case import Case
-from .results import judge, keep
-from .steps import Report
+from .results import describe, judge, keep
+from .steps import Report, Verdict
 from .suites import on_the_host
 from .tracking import raise_event
+from .validation_settings import WHILE_OPEN
 
 
 def preflight_reported(case: Case, report: Report) -> None:
@@ -25,8 +26,16 @@ def fabric_reported(case: Case, report: Report) -> None:
 
 
 def suspect_reported(case: Case, report: Report) -> None:
-    """The host stays open to jobs, and one that lands may slow a test, so a speed that misses is only logged."""
-    judged = judge(case, report, on_the_host(case.policy.suite("suspect")))
-    keep(case, judged, case.now - report.claimed_at)
-    if judged.failures and not judged.only_slow:
-        raise_event(case, "test_failed", f"It was suspect, and failed its test. {judged.failures}")
+    """The host stayed open. Work that landed may have spoilt the test, which is then run when it is next idle."""
+    judged = judge(case, report, WHILE_OPEN)
+    # A process that only the driver lists, with no start time, may be the test itself, stuck on its way out.
+    landed = (case.node and any(w.gpus for w in case.node.work)) or any(t.started for t in case.memory.tenants or ())
+    if landed and not judged.passed:
+        case.incident.tested_for = ()
+        case.log("evidence", "Work landed during its test, so the test does not count.")
+    elif judged.passed or judged.failures:
+        keep(case, judged, case.now - report.claimed_at)
+        if judged.failures:
+            raise_event(case, "test_failed", f"It was suspect, and failed its test. {judged.failures}")
+    else:
+        case.log("evidence", f"It is suspect, and was not tested. {describe(judged.results, Verdict.ERROR)}")

@@ -54,6 +54,10 @@ class HostRecord:
     """Until when each fault class or `xid_N` is ignored."""
     forgiven: tuple[str, ...] = ()
     """The stamps of the pre-flight misses that a person has dealt with. Their files stay on the host."""
+    waived_in: str = ""
+    """The last boot in which a person released it, or silenced a fault."""
+    failed_gpus: dict[str, str] = field(default_factory=dict)
+    """By UUID, a test that the GPU has failed and not passed since."""
     steps: list[Step] = field(default_factory=list)
     holds: list[Hold] = field(default_factory=list)
 

@@ -1,11 +1,12 @@
 """Judging what tests returned: every test must be there, and every speed must reach its mark."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from statistics import median
 
 from .case import Case
 from .expectations import is_speed, judge_speed
+from .faults.model import Gpu
 from .steps import Report, Result, Verdict
 from .validation_settings import CROSS_HOST
 
@@ -53,6 +54,8 @@ def keep(case: Case, judged: Judged, seconds: float, burn_in: str | None = None)
     tests = ", ".join(dict.fromkeys(result.test for result in judged.results))
     left_out = "".join(f" It lacks what {test} needs, so that did not run." for test in judged.left_out)
     trouble = judged.failures or describe(judged.results, Verdict.ERROR)
+    devices = {result.device for result in judged.results}
+    tested = {gpu.pci: gpu for gpu in case.memory.gpus if gpu.uuid and gpu.pci in devices}
     case.log(
         "tests",
         f"Passed {tests}.{left_out}" if judged.passed else f"Did not pass. {trouble}",
@@ -61,8 +64,11 @@ def keep(case: Case, judged: Judged, seconds: float, burn_in: str | None = None)
         seconds=seconds,
         model=case.record.model,
         gpus=case.record.gpus,
+        # So that `gpufleet explain SERIAL` finds a GPU's tests in every host that it was in.
+        hardware={pci: [gpu.serial, gpu.uuid] for pci, gpu in tested.items()},
         **({} if burn_in is None else {"burn_in": burn_in}),
     )
+    _note_failed_gpus(case, judged.results, tested)
     if judged.passed and (measured := list(_speeds(judged.results))):
         history = {key: figures for key, figures in case.memory.speeds.items() if _still_here(case, key)}
         for result, metric, figure in measured:
@@ -71,6 +77,12 @@ def keep(case: Case, judged: Judged, seconds: float, burn_in: str | None = None)
         case.draft.plan.records.memories[case.record.name] = replace(case.memory, speeds=history)
         metrics = {metric for _, metric, _ in measured}
         case.record.speeds = case.record.speeds | {m: median(_figures(judged.results, m)) for m in metrics}
+
+
+def _note_failed_gpus(case: Case, results: Iterable[Result], tested: Mapping[str, Gpu]) -> None:
+    verdicts = {(tested[r.device].uuid, r.test): r.verdict for r in results if r.device in tested}
+    standing = dict(failure for failure in case.record.failed_gpus.items() if verdicts.get(failure) is not Verdict.PASS)
+    case.record.failed_gpus = standing | dict(failure for failure, was in verdicts.items() if was is Verdict.FAIL)
 
 
 def _speeds(results: Iterable[Result]) -> Iterator[tuple[Result, str, float]]:
@@ -118,7 +130,7 @@ def _fleet_median(case: Case, metric: str, siblings: Sequence[Result]) -> float 
 
 
 def _history_key(case: Case, result: Result, metric: str) -> str:
-    """A GPU's history follows its UUID, and not its slot."""
+    """Within a host, a GPU's marks follow its UUID. Another host has its own power cap, cooling and links."""
     device = next((gpu.uuid for gpu in case.memory.gpus if gpu.pci == result.device and gpu.uuid), result.device)
     return f"{device} {metric}"
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import zlib
 from collections.abc import Hashable
 from typing import Annotated, Any, Literal, Self
 
@@ -59,6 +60,12 @@ class SchedulerPolicy(Settings):
     def scheduler_key(self) -> Hashable:
         """Equal for the hosts that one connection to a scheduler can serve."""
         return tuple(getattr(self, name) for name in _CONNECTION_FIELDS)
+
+    @property
+    def cluster(self) -> str:
+        """Equal for the hosts of one cluster. It is a checksum, since a command may hold a secret."""
+        way = (self.kubeconfig, self.kube_context, self.slurm_prefix, self.slurm_conf, self.scheduler_command)
+        return f"{zlib.crc32(repr(way).encode()):08x}"
 
 
 _CONNECTION_FIELDS = tuple(name for name in SchedulerPolicy.model_fields if name != "node_name")

@@ -50,7 +50,7 @@ class Move:
     verb: Verb
     workload: Workload | None = None
     text: str = ""
-    """The message to an owner, or the token of a checkpoint."""
+    """The message to an owner, the token of a checkpoint, or the node to tidy if it is not this host's."""
     peer: str = ""
     """The other host that reads a checkpoint."""
 

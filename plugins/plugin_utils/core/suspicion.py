@@ -11,8 +11,8 @@ from .quarantine import quarantine
 from .records import HostRecord
 from .states import State
 from .steps import Task
-from .suites import on_the_host
 from .tracking import EVENT_LIFETIME, NEW_HARDWARE, UNREACHABLE, persists_at
+from .validation_settings import WHILE_OPEN
 
 
 def worries(record: HostRecord) -> list[str]:
@@ -60,9 +60,8 @@ def _test_if_idle(case: Case) -> None:
     allowed = policy.test_suspects and policy.mode != "observe" and not case.fleet.record.pause
     # Someone who has closed the node may be working on it.
     if doubts and allowed and record.gpus and record.is_idle and not record.closed and work_on(case) is not None:
-        tests = on_the_host(policy.suite("suspect"))
         done = partial(setattr, incident, "tested_for", (*incident.tested_for, *doubts))
-        case.do(Task.VALIDATE, f"It is suspect and idle. Tests: {', '.join(tests)}.", done, tests=tests)
+        case.do(Task.VALIDATE, "It is suspect and idle, so its GPUs are tested.", done, tests=WHILE_OPEN)
 
 
 def watch(case: Case) -> None:

@@ -22,13 +22,14 @@ PASSIVE_TESTS = {
 GPU_TESTS = ("execution", "memory", "bandwidth", "peer_to_peer", "gemm")
 TOOLS = ("dcgm", "nccl", "nvbandwidth", "gpu_burn", "fio")
 CROSS_HOST = "cross_host"
+# The one test that is light enough for a host on which a job may land.
+WHILE_OPEN = ("execution",)
 
 SUITES: dict[str, tuple[str, ...]] = {
     "always": ("inventory", "kernel_log"),
     "repair": ("execution", "memory", "gemm"),
     "recurrence": ("bandwidth", "peer_to_peer"),
     "burn_in": GPU_TESTS,
-    "suspect": ("execution",),
     "preflight": ("execution", "gemm"),
     WorkClass.DISTRIBUTED: ("peer_to_peer", "rdma"),
     WorkClass.CHECKPOINTABLE: ("storage",),
@@ -47,7 +48,7 @@ _Speed = Annotated[str, AfterValidator(_speed)]
 
 class ValidationPolicy(Settings):
     suites: Annotated[dict[_Name, Annotated[tuple[_Name, ...], OneOrMore]], EmptyIsMapping] = Field(default={})
-    """Tests to add to a suite (`always`, `repair`, `recurrence`, `burn_in`, `suspect`, `preflight`), or for a fault
+    """Tests to add to a suite (`always`, `repair`, `recurrence`, `burn_in`, `preflight`), or for a fault
     class or a class of work, such as `{repair: [dcgm], rdma_link_down: [cross_host]}`."""
     test_commands: Annotated[dict[_Name, Argv], EmptyIsMapping] = Field(default={})
     """The site's own tests by name, for `gpufleet_suites`. Exit status 0 passes, 1 fails, and any other is an error."""
@@ -56,7 +57,7 @@ class ValidationPolicy(Settings):
     test_runs: int = Field(default=3, ge=1, le=100)
     """How often the built-in GPU tests run in a validation, since an intermittent fault can pass once by luck."""
     test_suspects: bool = True
-    """Whether an idle host runs the suite `suspect` once after a warning about a GPU. It stays open meanwhile."""
+    """Whether an idle host runs `execution` once after a warning about a GPU. The test gives way to any job."""
     speed_floors: Annotated[dict[str, dict[_Speed, PositiveFloat]], EmptyIsMapping] = Field(default={})
     """In place of the rated figures, by a word of the GPU's model or `all`: `{H100: {gemm_TFLOPS: 600}}`."""
     validation_timeout: Timeout = typed("30m")

@@ -27,7 +27,7 @@ _DEADLINE = 30
 
 def check_host(stage: HostStage) -> Iterator[Finding]:
     yield from _providers(stage)
-    collection = stage.look(None)
+    collection = stage.look()
     if collection.facts is None:
         yield problem("ssh", collection.error, _BECOME if "sudo" in collection.error else _LOGIN)
         if stage.policy.bmc_url:

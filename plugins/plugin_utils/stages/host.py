@@ -14,6 +14,7 @@ from ..core.evidence import Collection, Evidence
 from ..core.plan import NEED_A_FRESH_LOOK
 from ..core.records import HostRecord
 from ..core.steps import Report, Step, Task
+from ..core.waivers import for_the_probe
 from ..passes import Pass
 from ..probing import probe_arguments
 from ..spool import plain
@@ -68,10 +69,10 @@ class HostStage(Stage):
         finally:
             self._connection._shell.tmpdir = None
 
-    def look(self, cursor: Any) -> Collection:
+    def look(self, **from_the_store: Any) -> Collection:
         at = time.time()
         try:
-            result = self.module("probe", self.policy.probe_deadline, **probe_arguments(self.policy, cursor))
+            result = self.module("probe", self.policy.probe_deadline, **probe_arguments(self.policy, **from_the_store))
         except NoAnswerError as error:
             # A refused connection, key or login shows that the machine is up.
             return Collection(
@@ -84,8 +85,8 @@ class HostStage(Stage):
         return Collection(at, facts, runs_control=runs_control(facts, names, self.policy), took=took)
 
     def look_again(self) -> Collection:
-        memory = self.store.memories([self.host]).get(self.host)
-        return self.look(memory.baseline.get("kernel_log") if memory else None)
+        memory, record = self.store.memories([self.host]).get(self.host), self.store.hosts([self.host]).get(self.host)
+        return self.look(**for_the_probe(memory, record, time.time()))
 
     def tell(self, *reports: Report, collection: Collection | None = None) -> HostRecord:
         plan = self.this_pass.decide({self.host: Evidence(collection, reports=list(reports))})

@@ -13,7 +13,7 @@ from typing import Any
 from .facts import DRIVER, Facts, healthy_gpu, healthy_machine, healthy_port, stable_uuid
 from .machine import Machine
 
-_GPU_EXTRAS = {"present": True, "lost": False, "driver": "nvidia", "nvlinks_asleep": False}
+_GPU_EXTRAS = {"present": True, "lost": False, "driver": "nvidia", "nvlinks_asleep": False, "compute_mode": 0}
 _XID_TEXTS = {
     13: "Graphics Exception: ESR 0x514730=0xc01000e",
     48: "An uncorrectable double bit error (DBE) has been detected on GPU in the framebuffer at partition 6",
@@ -97,7 +97,10 @@ class StandinHost(Machine):
         )
 
     def set_gpu(self, gpu: int = 0, lasting: bool = False, **values: Any) -> None:
-        """Keys of a GPU's facts, and `lost`, `driver`, `nvlinks_asleep`. `errors` maps a call to its return code."""
+        """Keys of a GPU's facts, and `lost`, `driver`, `nvlinks_asleep`, `compute_mode`.
+
+        `errors` maps a call to its return code.
+        """
         for hardware in self._changing(lasting):
             hardware["gpus"][gpu].update(values)
 

@@ -28,6 +28,7 @@ _NUMBERS = {
     "Temperature": "temperature",
     "MigMode": "mig",
     "PersistenceMode": "persistence",
+    "ComputeMode": "compute_mode",
 }
 
 

@@ -15,6 +15,7 @@ from ...probes.runner import run_probes
 from ..outcome import ERROR, FAIL, Outcome
 
 _NOT_FOUND, _INSUFFICIENT_SIZE = 6, 7
+_COMPUTE_MODE_DEFAULT = 0
 
 
 class Gpu(NamedTuple):
@@ -25,6 +26,8 @@ class Gpu(NamedTuple):
     parts: list[str]
     """What CUDA can be shown: the GPU's own UUID, or those of its MIG instances."""
     busy: bool
+    shareable: bool
+    """Its compute mode is known to admit several processes at once."""
 
     @property
     def mig(self) -> bool:
@@ -128,7 +131,9 @@ def _describe(nvml: Any, number: int) -> Gpu:
     # Asked to list them into no room at all, NVML objects only if there are processes.
     listings = (nvml.nvmlDeviceGetComputeRunningProcesses_v2, nvml.nvmlDeviceGetMPSComputeRunningProcesses_v2)
     busy = any(listing(part, byref(c_uint()), None) == _INSUFFICIENT_SIZE for part in parts for listing in listings)
-    return Gpu(number, address, _uuid(nvml, handle), [_uuid(nvml, part) for part in parts], busy)
+    mode = c_uint()
+    shareable = not nvml.nvmlDeviceGetComputeMode(handle, byref(mode)) and mode.value == _COMPUTE_MODE_DEFAULT
+    return Gpu(number, address, _uuid(nvml, handle), [_uuid(nvml, part) for part in parts], busy, shareable)
 
 
 def _instances(nvml: Any, handle: c_void_p) -> list[c_void_p]:

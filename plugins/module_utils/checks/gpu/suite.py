@@ -13,7 +13,7 @@ from typing import Any, Callable
 
 from ...probes import nvidia
 from ...probes.files import Facts, optional
-from ...probes.runner import run_probes
+from ...probes.runner import Stop, run_probes
 from ..lock import holding
 from ..outcome import ERROR, FAIL, PASS, NoPassError, Outcome, Result, attempt, result, worst
 from . import cublas, driver, peers, single
@@ -27,6 +27,7 @@ TESTS = (*EACH_GPU, "peer_to_peer")
 # Sound GPUs take seconds, so there is no need to wait for a distant deadline before calling it a hang.
 HANG_SECONDS = 180
 SECONDS_PER_REPEAT = 2
+_REPEATS = {"memory": "memory_passes", "gemm": "gemm_rounds"}
 # A GPU that hangs in its turn on the bus must not make the others look hung.
 TURN_SECONDS = 20
 
@@ -51,9 +52,7 @@ def run(tests: list[str], gpus: list[Gpu], options: Options, root: Path, until: 
     results = []
     patience = min(HANG_SECONDS, until - time.monotonic())
     if each := [test for test in EACH_GPU if test in tests]:
-        repeats = options["memory_passes"] + options["gemm_rounds"] * ("gemm" in each)
-        seconds = min(HANG_SECONDS + SECONDS_PER_REPEAT * repeats, until - time.monotonic())
-        results += _run_on_each(each, gpus, options, root, seconds)
+        results += run_on_each(each, gpus, options, root, until - time.monotonic())
     if "peer_to_peer" in tests:
         seconds = min(HANG_SECONDS, until - time.monotonic())
         outcomes = _run_on_pairs(gpus, root, seconds, hang=FAIL if seconds > patience / 2 else ERROR)
@@ -61,7 +60,11 @@ def run(tests: list[str], gpus: list[Gpu], options: Options, root: Path, until: 
     return results
 
 
-def _run_on_each(tests: list[str], gpus: list[Gpu], options: Options, root: Path, seconds: float) -> list[Result]:
+def run_on_each(
+    tests: list[str], gpus: list[Gpu], options: Options, root: Path, most_seconds: float, stop: Stop = None
+) -> list[Result]:
+    repeats = sum(options[name] for test, name in _REPEATS.items() if test in tests)
+    seconds = max(0, min(HANG_SECONDS + SECONDS_PER_REPEAT * repeats, most_seconds))
     turn = partial(holding, root, "bus", min(TURN_SECONDS, seconds / 4))
     known: dict[str, Callable[[Device], Outcome]] = {
         "execution": single.execution,
@@ -82,7 +85,9 @@ def _run_on_each(tests: list[str], gpus: list[Gpu], options: Options, root: Path
             for test in tests:
                 yield {test: vars(attempt(partial(known[test], device)))}
 
-    answers = run_probes({part: partial(work, gpu, part) for gpu in gpus for part in gpu.parts}, root, max(seconds, 0))
+    answers = run_probes(
+        {part: partial(work, gpu, part) for gpu in gpus for part in gpu.parts}, root, seconds, stop=stop
+    )
     return [
         result(test, gpu.pci, _whole(gpu, [_outcome(test, tests, answers[part]) for part in gpu.parts]))
         for test in tests

@@ -121,7 +121,7 @@ CATALOGUE: dict[str, FaultClass] = {
         "An RDMA port discards or resends many packets. Congestion or a program can cause that.",
         WARNING, NETWORK, shared=_FABRIC),
     "peer_unreachable": FaultClass(
-        "The host cannot reach one of its peers. The fault may be at either end.",
+        "The host cannot reach a peer, or a job's connection to one is stuck. The fault may be at either end.",
         WARNING, NETWORK, shared=_FABRIC),
     "peers_cut_off": FaultClass(
         "The host reaches none of its two or more peers.",

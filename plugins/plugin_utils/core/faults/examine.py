@@ -9,13 +9,15 @@ from .gpu_health import examine_gpus
 from .gpu_inventory import MODEL, SERIAL, UUID, take_inventory
 from .kernel import read_signals
 from .model import Examination, Gpu, Signal
-from .network import examine_peers, examine_ports
+from .network import examine_connections, examine_peers, examine_ports
 from .settings import DetectionPolicy
 from .site import examine_reports, examine_rules, label_signals
 from .storage import examine_checkpoint, examine_disks, examine_drives
 from .tenants import find_tenants
 
 __all__ = ["after_repair", "examine", "label_signals", "make_signal"]
+
+MACHINE_REPLACED = "the machine was replaced"
 
 
 def examine(facts: dict[str, Any], baseline: dict[str, Any], policy: DetectionPolicy, now: float) -> Examination:
@@ -36,6 +38,8 @@ def examine(facts: dict[str, Any], baseline: dict[str, Any], policy: DetectionPo
     # A long-running host has often dropped the start of its log. That is worth showing, and is no failure.
     if gaps := probes.get("kernel_log", {}).get("gaps"):
         absent["kernel_log_history"] = "; ".join(gaps)
+    if probes.get("tenants", {}).get("sockets_unread"):
+        absent["job_peers"] = "there are too many sockets to read them all"
 
     examine_gpus(exam, take_inventory(exam))
     events = _kernel_events(exam)
@@ -44,6 +48,7 @@ def examine(facts: dict[str, Any], baseline: dict[str, Any], policy: DetectionPo
     exam.signals[:0] = events
     examine_ports(exam)
     examine_peers(exam)
+    examine_connections(exam)
     examine_disks(exam)
     examine_drives(exam)
     exam.keep("checkpoints", {folder: examine_checkpoint(exam, folder) for folder in policy.checkpoint_dirs})
@@ -117,6 +122,6 @@ def _versions(exam: Exam) -> dict[str, str]:
 
     if machine := host.get("serial") or host.get("uuid"):
         if exam.old.get("machine", machine) != machine:
-            exam.changes.append("the machine was replaced")
+            exam.changes.append(MACHINE_REPLACED)
         exam.baseline["machine"] = machine
     return versions

@@ -1,10 +1,11 @@
 """Turn the kernel-log probe's facts into signals, each event once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
+from ....module_utils.probes.cursors import is_after
 from ..actions import Action
 from ..values import AnyCase, Settings
 from .kernel_verdicts import Event, Verdict, fold, judge
@@ -61,7 +62,7 @@ def read_signals(
                 finding.severity, finding.action = xid_overrides[finding.xid].verdict(finding.severity, finding.action)
         signals += [cause.signal(earlier_boot=boot_id != cursor["boot_id"]) for cause in fold(findings)]
 
-    behind = newer and newer["boot_id"] == cursor["boot_id"] and not _after((cursor["usec"], cursor["seq"]), newer)
+    behind = newer and newer["boot_id"] == cursor["boot_id"] and not is_after((cursor["usec"], cursor["seq"]), newer)
     return signals, seen if behind else cursor
 
 
@@ -76,10 +77,5 @@ def _unseen(event: Event, seen: Cursor, running_boot: str) -> int:
     """How many of an event's repeats are new. Exact unless `seen` falls early in a long run of them."""
     if event["boot_id"] != seen["boot_id"]:
         return 0 if seen["boot_id"] == running_boot else int(event["count"])
-    new = sum(_after(mark, seen) for mark in event["marks"])
+    new = sum(is_after(mark, seen) for mark in event["marks"])
     return int(event["count"]) if new == len(event["marks"]) else new
-
-
-def _after(mark: Sequence[Any], cursor: Cursor) -> bool:
-    usec, seq = mark
-    return bool(usec > cursor["usec"] if seq is None or cursor["seq"] is None else seq > cursor["seq"])

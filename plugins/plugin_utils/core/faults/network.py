@@ -2,6 +2,7 @@
 
 from .counters import COUNTERS, FLAPS
 from .exam import Exam, Facts
+from .model import Severity
 
 # A port gets one fault.
 _LIKELIEST_CAUSE_FIRST = (
@@ -12,6 +13,8 @@ _LIKELIEST_CAUSE_FIRST = (
     "rdma_link_slow",
     "rdma_retries",
 )
+# A failed switch can stall a connection to every other host.
+_MOST_STUCK_PEERS = 8
 _PORT_COUNTERS = [name for name, counter in COUNTERS.items() if counter.fault in _LIKELIEST_CAUSE_FIRST]
 
 
@@ -95,3 +98,16 @@ def examine_peers(exam: Exam) -> None:
         return
     for peer, why in failed.items():
         exam.report("peer_unreachable", f"The peer {peer} does not answer: {why}.", "peers", peer)
+
+
+def examine_connections(exam: Exam) -> None:
+    """A peer whose pod was deleted looks the same, so this is a warning at most, whatever the policy makes of it."""
+    probe = exam.answer("tenants")
+    if probe is None:
+        return
+    stuck = {peer: process for process in probe["processes"] for peer in process.get("stuck_peers", ())}
+    for peer in sorted(stuck.keys() - exam.policy.peers)[:_MOST_STUCK_PEERS]:
+        severity, process = exam.policy.fault_class("peer_unreachable").severity, stuck[peer]
+        summary = f"The peer {peer} has stopped answering a connection of {process['name']} (pid {process['pid']})."
+        verdict = {"severity": Severity.WARNING if severity.quarantines else severity, "action": None}
+        exam.report("peer_unreachable", summary, "tenants", peer, details={"workload": process["workload"]}, **verdict)

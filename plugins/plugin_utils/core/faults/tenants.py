@@ -1,13 +1,9 @@
 """Who is using which physical GPU."""
 
-from fnmatch import fnmatchcase
-
+from ....module_utils.probes.daemons import is_daemon
 from .exam import Exam
 from .gpu_inventory import MINOR
 from .model import Tenant
-
-# The kernel keeps this much of a process's name.
-_NAME_LENGTH = 15
 
 
 def find_tenants(exam: Exam) -> tuple[Tenant, ...] | None:
@@ -30,12 +26,8 @@ def find_tenants(exam: Exam) -> tuple[Tenant, ...] | None:
     tenants = []
     for process in probe["processes"]:
         gpus = computing.pop(process["pid"], None) or [addresses[n] for n in process["minors"] if n in addresses]
-        if not _is_ignored(process["name"], exam.policy.ignored_processes):
+        if not is_daemon(process["name"], exam.policy.ignored_processes):
             pid, started, name, user = process["pid"], process["started"], process["name"], process["user"]
             tenants.append(Tenant(pid, started, name, user, tuple(gpus), process["workload"], sharing.get(pid, "")))
     # These started between the two probes, or run outside the process namespace that was probed.
     return (*tenants, *(Tenant(pid, 0, "unknown", gpus=tuple(gpus)) for pid, gpus in computing.items()))
-
-
-def _is_ignored(name: str, patterns: tuple[str, ...]) -> bool:
-    return any(name == pattern[:_NAME_LENGTH] or fnmatchcase(name, pattern) for pattern in patterns)
