@@ -45,8 +45,18 @@ def run(*argv, env=None, **options):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """Below the ports of outgoing connections, and claimed, so that it is still free when a server starts again."""
+    for port in range(20_000, 32_000):
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0gpufleet-lab-port-{port}")
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            claim.close()
+        else:
+            claim.detach()  # It lasts as long as this process.
+            return port
+    raise OSError("The lab has no free port.")
 
 
 def children(pid):
