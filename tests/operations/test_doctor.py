@@ -7,6 +7,7 @@ from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.policy import
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.doctor import scheduler
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.doctor.controller import check_store
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.store.store import Store
+from tests.lab.kubernetes import APPS
 from tests.lab.postgres import PASSWORD
 from tests.operations.fleet import Fleet
 from tests.operations.receiver import TOKEN
@@ -103,6 +104,12 @@ def test_a_kubernetes_account_that_can_only_observe(cluster, tmp_path):
     [finding] = scheduler_findings(observer)
     assert finding.startswith("problem: The account may not get nodes, patch nodes")
     assert scheduler_findings({**observer, "gpufleet_mode": "observe"}) == [finding.replace("problem", "warning")]
+
+    cluster.run_deployment("nvidia-driver", path=APPS[-1], gpus=0)
+    cluster.run_deployment("nvidia-plugin", path=APPS[-1], gpus=0, tolerations=[{"operator": "Exists"}])
+    assert scheduler_findings(cluster.variables) == [
+        "warning: A pod of nvidia-driver that a repair removes cannot return to the closed node."
+    ]
 
 
 @pytest.mark.lab

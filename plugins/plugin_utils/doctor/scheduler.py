@@ -1,7 +1,8 @@
 """The checks of a scheduler: that it answers, knows each host, and lets this account do what repairs need."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 
 from ..core.errors import InputError, SchedulerError
 from ..core.policy import Policy
@@ -24,6 +25,9 @@ FORCE_RIGHTS = (("", "pods", "delete"),)
 CANARY_RIGHTS = tuple(("", "pods", verb) for verb in ("create", "get", "list", "delete"))
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+# What a node needs before its GPUs and RDMA ports can be tested or used.
+_NEEDED_DAEMONS = re.compile(r"nvidia|gpu|ofed|rdma|sriov|node-feature-discovery")
+_NODES_SAMPLED = 3
 _RBAC = "Run kubectl apply -f deploy/rbac.yml, and use that account."
 _SETTINGS = {
     "kubernetes": "gpufleet_kubeconfig and gpufleet_kube_context",
@@ -46,6 +50,7 @@ def check_scheduler(policies: Mapping[str, Policy]) -> Iterator[Finding]:
         views = connect(policy).survey(list(nodes.values()))
         shared = [ok("scheduler", f"The {policy.scheduler} scheduler answers.")]
         shared += _rights(policy, acting=any(each.mode != "observe" for each in policies.values()))
+        shared += _stranded_daemons(policy, nodes.values()) if policy.scheduler == "kubernetes" else ()
     except (InputError, SchedulerError) as error:
         yield from map(problem("scheduler", error, f"Check {_SETTINGS[policy.scheduler]}.").on, policies)
         return
@@ -79,6 +84,25 @@ def _rights(policy: Policy, acting: bool) -> Iterator[Finding]:
         yield lacking("scheduler", f"The account may not {lacks}, which repairs need.", fix)
     else:
         yield ok("scheduler", "The account may close nodes and move work.")
+
+
+def _stranded_daemons(policy: Policy, nodes: Iterable[str]) -> Iterator[Finding]:
+    """Kubernetes lets a DaemonSet past a cordon, but not past our taint."""
+    from ..schedulers.kubernetes.api import Api, is_name
+    from ..schedulers.kubernetes.blocks import PROBATION, TAINT
+    from ..schedulers.kubernetes.pods import controller_of, tolerates
+
+    api, taints = Api(policy), (TAINT, PROBATION) if policy.probation else (TAINT,)
+    stranded = {
+        owner.name
+        for node in islice(filter(is_name, nodes), _NODES_SAMPLED)
+        for pod in api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node}")
+        if (owner := controller_of(pod)) and owner.kind == "DaemonSet" and _NEEDED_DAEMONS.search(owner.name)
+        if not all(tolerates(pod["spec"], taint) for taint in taints)
+    }
+    if stranded:
+        summary = f"A pod of {', '.join(sorted(stranded))} that a repair removes cannot return to the closed node."
+        yield warning("scheduler", summary, f"Let each DaemonSet tolerate {' and '.join(taints)}.")
 
 
 def _kubernetes_lacks(policy: Policy, rights: tuple[tuple[str, str, str], ...], namespace: str = "") -> str:

@@ -86,7 +86,7 @@ class Pod:
             probed=any("readinessProbe" in container for container in spec["containers"]),
             terminal=any(container.get("tty") and container.get("stdin") for container in spec["containers"]),
             pinned=bool(setters(pod, "nodeName")),
-            tolerates_block=all(_tolerates(spec, taint) for taint in (TAINT, CORDON)),
+            tolerates_block=all(tolerates(spec, taint) for taint in (TAINT, CORDON)),
         )
 
     def __str__(self) -> str:
@@ -185,7 +185,7 @@ def _volumes(spec: Json) -> Volumes:
     return Volumes(tuple(on_node), tuple(in_memory), tuple(claimed))
 
 
-def _tolerates(spec: Json, taint: str) -> bool:
+def tolerates(spec: Json, taint: str) -> bool:
     return any(
         rule.get("key", taint) == taint and rule.get("effect", "NoSchedule") == "NoSchedule" and not rule.get("value")
         for rule in spec.get("tolerations", ())
