@@ -1,8 +1,11 @@
 """Writes the reference pages from the code. With --check, it only says whether they are current."""
 
+import ast
+import inspect
 import json
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -54,12 +57,23 @@ def default(value: Any) -> str:
     return f"`{value if isinstance(value, str) else json.dumps(value).replace(chr(34), '')}`"
 
 
+def meanings(settings: type) -> dict[str, str]:
+    """The docstring under each field. Pydantic could read them too, at a cost to every sweep."""
+    (definition,) = ast.parse(inspect.getsource(settings)).body
+    return {
+        field.target.id: inspect.cleandoc(text.value.value)
+        for field, text in pairwise(definition.body)
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
+    }
+
+
 def variables() -> Iterator[str]:
     yield "# Variables\n"
     yield ABOUT_VARIABLES
     owners = {base.__name__: base for base in Policy.__mro__}
     for name, title in SECTIONS.items():
         fields = {field: Policy.model_fields[field] for field in vars(owners[name]).get("__annotations__", ())}
+        meaning = meanings(owners[name])
         yield f"\n## {title}\n"
         yield from table(
             ("Variable", "Default", "Meaning"),
@@ -67,7 +81,7 @@ def variables() -> Iterator[str]:
                 (
                     f"`gpufleet_{field}`{' *fleet*' * (field in FLEET_WIDE_FIELDS)}",
                     default(info.default),
-                    info.description,
+                    meaning[field],
                 )
                 for field, info in fields.items()
             ),

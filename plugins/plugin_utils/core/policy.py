@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any, Self
 
 import orjson
-from pydantic import SecretStr, ValidationError, model_validator
+from pydantic import ConfigDict, SecretStr, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from .as_typed import as_meant, check_size
@@ -31,6 +31,9 @@ XID_NAME = re.compile(r"xid_[1-9]\d*")
 class Policy(
     RepairPolicy, ValidationPolicy, TrialPolicy, SchedulerPolicy, DetectionPolicy, BmcPolicy, OperationsPolicy
 ):
+    # Built at import, and so once for all of Ansible's forks.
+    model_config = ConfigDict(defer_build=False)
+
     @model_validator(mode="after")
     def _consent_names_faults(self) -> Self:
         for name in self.consent:
@@ -52,6 +55,7 @@ class Policy(
         return {PREFIX + name: value for name, value in self.model_dump(mode="json", exclude_unset=True).items()}
 
 
+BmcPolicy.model_rebuild()
 FLEET_WIDE_FIELDS = tuple(name for name, field in Policy.model_fields.items() if FLEET_WIDE in field.metadata)
 _SECRET_FIELDS = frozenset(name for name, field in Policy.model_fields.items() if field.annotation is SecretStr)
 # Hosts with the same one of these take turns, or share an incident.

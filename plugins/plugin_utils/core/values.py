@@ -24,7 +24,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
+        defer_build=True,  # Most parts are only ever bases of the whole.
         validate_default=True,
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
