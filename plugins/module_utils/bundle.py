@@ -5,12 +5,10 @@ from __future__ import annotations
 import importlib.util
 import io
 import marshal
-import os
 import pkgutil
 import sys
 import zipfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 PACKAGE = "gpufleet_host"
@@ -35,17 +33,6 @@ def program(entry: str, *arguments: object) -> bytes:
             # Later versions of the format depend on reference counts.
             archive.writestr(zipfile.ZipInfo(f"{name}.pyc"), header + marshal.dumps(code, 2))
     return packed.getvalue()
-
-
-def write(path: Path, content: bytes, mode: int = 0o644) -> None:
-    """Replace a file whole, so that neither a reader nor a power cut finds half of it."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with draft.open("wb") as file:
-        os.fchmod(file.fileno(), mode)
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
 
 
 def _sources(package: str) -> Iterator[tuple[str, str]]:

@@ -50,7 +50,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import bundle
 from ..module_utils.preflight import passive, program
-from ..module_utils.probes import pci, rdma
+from ..module_utils.probes import files, pci, rdma
 
 
 def main() -> None:
@@ -76,7 +76,7 @@ def main() -> None:
         changed = not path.exists() or path.read_bytes() != content or path.stat().st_mode & 0o777 != 0o755
         if changed and not module.check_mode:
             path.parent.mkdir(parents=True, exist_ok=True)
-            bundle.write(path, content, 0o755)
+            files.write(path, content, 0o755)
     except OSError as error:
         module.fail_json(msg=f"Cannot install {path}: {error}.")
     module.exit_json(changed=changed, gpus=settings["gpus"], rdma_ports=settings["rdma_ports"])

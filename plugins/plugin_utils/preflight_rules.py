@@ -4,7 +4,7 @@ from typing import Any
 
 from ..module_utils.preflight.passive import event_key
 from .core.faults.examine import examine
-from .core.faults.gpu_health import _ERRORS, _FLAGS
+from .core.faults.gpu_health import ERROR_FAULTS, FLAG_FAULTS
 from .core.faults.kernel_verdicts import KINDS
 from .core.faults.settings import DetectionPolicy
 from .core.faults.sxids import PART
@@ -21,8 +21,11 @@ def preflight_settings(policy: DetectionPolicy) -> dict[str, Any]:
         return policy.fault_class(fault).severity.quarantines
 
     states = {
-        **_FLAGS,
-        **{error: (fault, f"answers with the error: {error.replace('_', ' ')}") for error, fault in _ERRORS.items()},
+        **FLAG_FAULTS,
+        **{
+            error: (fault, f"answers with the error: {error.replace('_', ' ')}")
+            for error, fault in ERROR_FAULTS.items()
+        },
         **{
             f"recovery {code}": (reading.fault, f"needs recovery: {reading.meaning}")
             for code, reading in RECOVERY.items()

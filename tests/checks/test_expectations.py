@@ -27,8 +27,8 @@ CASES = {
 def test_verdict(model, measured, fleet, history, verdict, source):
     judged = judge_speed(GEMM, measured, model, {}, fleet, history)
     assert judged.verdict == verdict
-    assert source in judged.source
-    assert (judged.expected is None) == (not source)
+    assert source in judged.detail
+    assert ("the expected" in judged.detail) == bool(source)
 
 
 def test_a_miss_shows_measured_expected_and_source():

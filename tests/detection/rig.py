@@ -48,3 +48,7 @@ class Rig:
 
     def faults(self, after=60):
         return [(signal.fault, signal.device) for signal in self.sweep(after).signals]
+
+    def answered(self, examination):
+        """The probes of the last sweep that gave a whole answer."""
+        return self.facts["probes"].keys() - examination.unknown.keys()

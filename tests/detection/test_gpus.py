@@ -62,7 +62,7 @@ def test_gpus_whose_library_cannot_be_found_are_unknown(rig, host):
     host.set_nvml(installed=False)
     examination = rig.sweep()
     assert (examination.signals, examination.unknown) == ([], {"gpu": "no NVIDIA driver is installed"})
-    assert "gpu" not in examination.answered
+    assert "gpu" not in rig.answered(examination)
 
 
 def test_f18_a_swap_is_a_change_and_brings_no_history(rig, host):
@@ -116,7 +116,7 @@ def test_a_driver_that_is_slow_to_start_does_not_hang(rig, host):
     rig.settings = {"probe_deadline": "3s"}
     host.set_nvml(start_seconds=3.5)
     examination = rig.sweep()
-    assert (examination.signals, "gpu" in examination.answered) == ([], True)
+    assert (examination.signals, "gpu" in rig.answered(examination)) == ([], True)
 
 
 def test_doctor_asks_for_persistence_mode(rig, host):

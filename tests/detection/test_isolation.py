@@ -19,7 +19,7 @@ def test_hard_case_8_a_hung_driver_is_evidence_and_its_tenants_are_still_known(r
     rig.settings = {"probe_deadline": "2s"}
     examination = rig.sweep()
     assert [signal.fault for signal in examination.signals] == ["nvml_hang"]
-    assert (examination.unknown, examination.answered) == ({"gpu": "no answer within 2 s"}, ALL - {"gpu"})
+    assert (examination.unknown, rig.answered(examination)) == ({"gpu": "no answer within 2 s"}, ALL - {"gpu"})
     assert [(tenant.pid, tenant.gpus) for tenant in examination.tenants] == [(pid, ("0000:2a:00",))]
     assert examination.baseline["gpu"] == known
 
@@ -31,7 +31,7 @@ def test_hard_case_8_a_hung_mount_names_its_server(rig, host):
     rig.settings = {"probe_deadline": "2s", "checkpoint_dirs": [f"{SHARE}/", "/mnt/other share"]}
     examination = rig.sweep()
     assert [(s.fault, s.domains) for s in examination.signals] == [("checkpoint_hung", (f"mount:nfs1:{SHARE}",))]
-    assert examination.answered == ALL | {"checkpoint:/mnt/other share"}
+    assert rig.answered(examination) == ALL | {"checkpoint:/mnt/other share"}
 
 
 def test_f5_probes_that_cannot_be_killed_do_not_pile_up(rig, host):
@@ -56,20 +56,20 @@ def test_overlapping_sweeps_both_get_answers(rig, host):
 def test_a_crash_in_the_library_is_unknown(rig, host):
     host.set_nvml(crash="UUID")
     examination = rig.sweep()
-    assert (examination.unknown, examination.answered) == ({"gpu": "the probe crashed"}, ALL - {"gpu"})
+    assert (examination.unknown, rig.answered(examination)) == ({"gpu": "the probe crashed"}, ALL - {"gpu"})
 
 
 def test_a_probe_that_hangs_does_not_hold_up_those_that_share_its_process(rig, host):
     host.hang_mount("/sys/bus/pci")
     rig.settings = {"probe_deadline": "2s"}
     examination = rig.sweep()
-    assert (examination.unknown, examination.answered) == ({"pci": "no answer within 2 s"}, ALL - {"pci"})
+    assert (examination.unknown, rig.answered(examination)) == ({"pci": "no answer within 2 s"}, ALL - {"pci"})
 
 
 def test_a_probe_that_dies_does_not_take_along_those_that_share_its_process(rig, host):
     host.add_command("nvme", "kill -9 $PPID")
     examination = rig.sweep()
-    assert (examination.unknown, examination.answered) == ({"nvme": "the probe crashed"}, ALL - {"nvme"})
+    assert (examination.unknown, rig.answered(examination)) == ({"nvme": "the probe crashed"}, ALL - {"nvme"})
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_no_permission_says_so(rig, host, path, name):
     before = rig.baseline
     host.fail_path(path, errno.EACCES)
     examination = rig.sweep()
-    assert (examination.signals, examination.answered, examination.baseline) == ([], ALL - {name}, before)
+    assert (examination.signals, rig.answered(examination), examination.baseline) == ([], ALL - {name}, before)
     assert "Permission denied" in examination.unknown[name]
     assert examination.tenants == (None if name == "tenants" else ())
 
@@ -89,7 +89,7 @@ def test_only_a_checkpoint_test_writes_and_never_in_check_mode(rig, host):
     share = host.mount(SHARE)
     rig.settings = {"checkpoint_dirs": SHARE}
     before = sorted(host.root.rglob("*"))
-    assert f"checkpoint:{SHARE}" in rig.sweep().answered
+    assert f"checkpoint:{SHARE}" in rig.answered(rig.sweep())
     assert sorted(host.root.rglob("*")) == before
     assert rig.sweep(write=False).unknown == {f"checkpoint:{SHARE}": "nothing is written in check mode"}
     share.rmdir()

@@ -38,7 +38,7 @@ def test_f8_only_ports_that_should_be_up_are_judged(rig, host):
 def test_f9_no_issm_files_are_needed(rig, host):
     assert not list(host.root.rglob("issm*"))
     examination = rig.sweep()
-    assert (examination.signals, "rdma" in examination.answered) == ([], True)
+    assert (examination.signals, "rdma" in rig.answered(examination)) == ([], True)
 
 
 @pytest.mark.parametrize(

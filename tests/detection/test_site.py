@@ -21,7 +21,7 @@ def test_an_undeclared_fault_alerts_and_a_declared_one_repairs(rig, host):
     assert described(rig.sweep().signals) == [("psu_failed", "degraded", "service", "PSU 2 has no input")]
     host.report("PSU-Failed.txt", None)
     examination = rig.sweep()
-    assert (examination.signals, "site" in examination.answered) == ([], True)
+    assert (examination.signals, "site" in rig.answered(examination)) == ([], True)
 
 
 def test_a_file_can_name_a_built_in_class_and_a_device(rig, host):
@@ -65,7 +65,7 @@ def test_a_rule_without_its_evidence_neither_fires_nor_clears(rig, host):
     host.set_nvml(crash="InitWithFlags")
     examination = rig.sweep()
     assert (examination.signals, set(examination.unknown)) == ([], {"gpu", "rule:old", "rule:bad"})
-    assert "rule:fine" in examination.answered
+    assert "rule:fine" not in examination.unknown
 
 
 @pytest.mark.parametrize(

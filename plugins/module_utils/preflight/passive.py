@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..probes.files import Facts
+from ..probes.files import Facts, answered
 from .state import Miss
 
 _PASSED_THROUGH = "vfio-pci"
@@ -29,13 +29,13 @@ def bus_misses(bus: Facts, settings: Facts) -> Iterator[Miss]:
         yield Miss(f"Only {len(present)} of {settings['gpus']} GPUs answer on the PCIe bus.", _LOSS)
 
 
-def gpu_misses(probe: Facts, settings: Facts, expected: int) -> Iterator[Miss]:
+def gpu_misses(probe: Facts, settings: Facts, all_visible: bool) -> Iterator[Miss]:
     if fault := "nvml_hang" if probe["status"] == "hung" else settings["driver_errors"].get(probe.get("error")):
         yield Miss(f"The GPUs cannot be used: {probe['detail']}.", [fault])
-    if probe["status"] not in ("ok", "absent") or "error" in probe:
+    if not answered(probe):
         return
     gpus = [gpu for gpu in probe["gpus"] if gpu["pci"] and "gpu_is_lost" not in gpu["errors"].values()]
-    if len(gpus) < (expected := max(expected, len(probe["gpus"]))):
+    if len(gpus) < (expected := max(settings["gpus"] if all_visible else 0, len(probe["gpus"]))):
         yield Miss(f"The driver has only {len(gpus)} of {expected} GPUs.", _LOSS)
     for gpu in gpus:
         for state in dict.fromkeys([*gpu["flags"], *gpu["errors"].values(), f"recovery {gpu['recovery']}"]):

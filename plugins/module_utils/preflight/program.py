@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from ..probes import gpu, pci, rdma
-from ..probes.files import Facts
+from ..probes.files import Facts, answered
 from ..probes.runner import Probe, run_probes
 from . import passive, state
 from .state import Miss
@@ -61,17 +62,17 @@ class _Check:
         if not self._container:
             probes["kernel_log"] = partial(state.unanswered_log, root)
         self._facts = run_probes(probes, root, settings["deadline"], quick=probes.keys() - {"gpu"}, cold=["gpu"])
-        judges = {"pci": passive.bus_misses, "rdma": passive.port_misses, "kernel_log": passive.log_misses}
+        judges: dict[str, Callable[[Facts, Facts], Iterator[Miss]]] = {
+            "gpu": partial(passive.gpu_misses, all_visible=not self._container),
+            "pci": passive.bus_misses,
+            "rdma": passive.port_misses,
+            "kernel_log": passive.log_misses,
+        }
         for name, facts in self._facts.items():
-            answered, found = facts["status"] in ("ok", "absent") and "error" not in facts, []
-            if name == "gpu":
-                found = state.unwaived(
-                    root, passive.gpu_misses(facts, settings, 0 if self._container else settings["gpus"])
-                )
-            elif answered:
-                found = state.unwaived(root, judges[name](facts, settings))
+            # A driver that gives no answer may be a miss itself.
+            found = state.unwaived(root, judges[name](facts, settings)) if answered(facts) or name == "gpu" else []
             self.misses[""] += found
-            if not (answered or found):
+            if not (answered(facts) or found):
                 self.doubts.append(f"The {name} probe gave no answer: {facts['detail']}.")
 
     def active(self) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..probes import detectors, kernel_log
 from ..probes.cursors import is_after
-from ..probes.files import Facts, boot_id, uptime
+from ..probes.files import Facts, boot_id, uptime, write
 
 FAULT = "test_failed"
 _CLEARED = "run/gpufleet/kernel-log-cleared"
@@ -87,6 +86,4 @@ def _get(path: Path) -> Facts:
 
 def _put(path: Path, value: Facts) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(8).hex()}")
-    draft.write_text(json.dumps(value))
-    draft.replace(path)
+    write(path, json.dumps(value).encode())

@@ -1,4 +1,4 @@
-"""Reading the small files of /proc and /sys."""
+"""Small files: those of /proc and /sys, and our own."""
 
 from __future__ import annotations
 
@@ -26,6 +26,17 @@ def optional(path: str | Path) -> str:
         return ""
 
 
+def write(path: Path, content: bytes, mode: int = 0o644) -> None:
+    """Replace a file whole, so that neither a reader nor a power cut finds half of it."""
+    draft = path.with_name(f".{path.name}.{os.urandom(8).hex()}")  # Containers share folders, and repeat pids.
+    with draft.open("wb") as file:
+        os.fchmod(file.fileno(), mode)
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
 def entries(folder: str | Path) -> list[str]:
     """The names in a folder that exists only where there is such hardware."""
     try:
@@ -36,6 +47,10 @@ def entries(folder: str | Path) -> list[str]:
 
 def absent(detail: str) -> Facts:
     return {"status": "absent", "detail": detail}
+
+
+def answered(probe: Facts) -> bool:
+    return probe["status"] in ("ok", "absent") and "error" not in probe
 
 
 def boot_id(root: Path) -> str:

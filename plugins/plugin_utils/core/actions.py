@@ -36,5 +36,9 @@ APPROVER = {
 }
 
 
+def weight(repair: Action | None) -> int:
+    return REPAIRS.index(repair) if repair else -1
+
+
 def heaviest(repairs: Iterable[Action | None]) -> Action | None:
-    return max(filter(None, repairs), key=REPAIRS.index, default=None)
+    return max(filter(None, repairs), key=weight, default=None)

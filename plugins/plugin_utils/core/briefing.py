@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from .actions import REPAIRS, Action
 from .case import Case
-from .incident import labels
-from .ladder import rung_after
+from .incident import labels, summaries
+from .ladder import next_repair
 from .values import show_duration
 from .work import WorkClass, Workload, work_key
 
@@ -53,7 +53,7 @@ def brief(case: Case, action: Action, scope: Collection[str], force: bool) -> di
 def _why(case: Case, action: Action) -> str:
     validation = case.incident.validation
     if action is not Action.RESTORE or validation is None:
-        return " ".join(dict.fromkeys(fault.summary for fault in case.record.live_faults))
+        return summaries(case.record.live_faults)
     causes = labels(case.incident.causes.values()) or "work by hand"
     tests = (
         ", ".join(dict.fromkeys(result.test for results in validation.results.values() for result in results))
@@ -91,7 +91,7 @@ def _if_it_fails(case: Case, action: Action) -> str:
         return "A fault that comes back quarantines it again, and earns it stronger tests."
     if action in (Action.QUARANTINE, Action.INTERRUPT):
         return "Nothing is forced, and nothing is repaired over running work."
-    following = rung_after(case, action)
+    following = next_repair(case, after=action)
     return "It stays in quarantine, and " + (f"{following} comes next." if following else "a person must investigate.")
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from .case import Case
-from .incident import Validation
+from .incident import Validation, summaries
 from .outcomes import fail
 from .results import judge, keep
 from .states import State
@@ -63,7 +63,7 @@ def reported(case: Case, report: Report) -> None:
         return
     validation = incident.validation if incident.burning == _run_id(case) else None
     if validation is None:
-        why = " ".join(fault.summary for fault in case.record.live_faults) or "It was cut short."
+        why = summaries(case.record.live_faults) or "It was cut short."
         report = replace(report, results=(Result("burn_in", Verdict.FAIL, why),))
     judged = judge(case, report, tests_for(case) if validation else ())
     keep(case, judged, case.now - incident.burning_since, burn_in=incident.batch or "repairs")

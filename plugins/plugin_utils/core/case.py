@@ -6,7 +6,7 @@ from typing import Any
 from .actions import Action
 from .evidence import Evidence
 from .fleet import Fleet
-from .incident import Incident
+from .incident import Attempt, Incident
 from .policy import Policy
 from .records import Memory
 from .states import State
@@ -30,6 +30,11 @@ class Case:
     def incident(self) -> Incident:
         assert self.record.incident, "only an eligible host has no incident"
         return self.record.incident
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        """Those of the open incident."""
+        return [attempt for attempt in self.record.attempts if attempt.incident == self.incident.number]
 
     @property
     def memory(self) -> Memory:

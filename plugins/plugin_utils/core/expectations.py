@@ -46,10 +46,6 @@ class Mark:
 @dataclass(frozen=True, slots=True)
 class SpeedVerdict:
     verdict: Verdict
-    measured: float
-    expected: float | None
-    """The least that passes. None when nothing is known, and then any speed passes."""
-    source: str
     detail: str
 
 
@@ -125,15 +121,15 @@ def judge_speed(
 ) -> SpeedVerdict:
     """`fleet_median` is of this metric on this model, and `own_history` holds the device's earlier passes."""
     if not (math.isfinite(measured) and measured > 0):
-        return SpeedVerdict(Verdict.ERROR, measured, None, "", f"{metric} is {measured}, which is no measurement.")
+        return SpeedVerdict(Verdict.ERROR, f"{metric} is {measured}, which is no measurement.")
     marks = [rated(metric, model, overrides, gpus, line_rate), *_observed(metric, fleet_median, own_history)]
     mark = max(filter(None, marks), key=lambda each: each.floor, default=None)
     if mark is None:
         detail = f"{metric} is {measured:g}. Nothing is known of {model or 'this model'} to compare it with."
-        return SpeedVerdict(Verdict.PASS, measured, None, "", detail)
+        return SpeedVerdict(Verdict.PASS, detail)
     verdict, relation = (Verdict.PASS, "reaches") if measured >= mark.floor else (Verdict.FAIL, "is under")
     detail = f"{metric} of {measured:g} {relation} the expected {mark.floor:g} ({mark})."
-    return SpeedVerdict(verdict, measured, mark.floor, str(mark), detail)
+    return SpeedVerdict(verdict, detail)
 
 
 def _observed(metric: str, fleet_median: float | None, own_history: Sequence[float]) -> Iterator[Mark]:

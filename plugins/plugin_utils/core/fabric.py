@@ -43,12 +43,12 @@ class Group:
 
 
 def why_not_free(record: HostRecord) -> str:
-    """Why a host may not be loaded with a test. A job's GPUs look idle until it opens them, so any work counts."""
+    """Why a host may not be loaded with a test."""
     if record.state not in IN_SERVICE or record.live_faults:
         return f"It is {record.state}."
     if record.unchecked:
         return f"It could not be checked: {', '.join(record.unchecked)}."
-    return "Its GPUs are in use." if record.used_gpus or record.active_gpus else ""
+    return "" if record.is_idle else "Its GPUs are in use."
 
 
 def ports_of(host: str, memory: Memory, policy: Policy) -> list[Port]:

@@ -66,8 +66,7 @@ class Fleet:
     @cached_property
     def slots(self) -> dict[str, str]:
         """The pool of each host that holds a repair slot, or is promised one by this pass."""
-        running = (host for host in self.troubled if host.state is State.UNDER_REPAIR)
-        return {host.name: host.pool for host in running if (host.attempts[-1].deadline or 0) > self.draft.now}
+        return {host.name: host.pool for host in self.troubled if host.holds_a_slot(self.draft.now)}
 
     @cached_property
     def room(self) -> Room:

@@ -39,6 +39,18 @@ class Fault:
     """The dependencies and recent changes that could have caused it."""
     details: dict[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def declared(
+        cls, name: str, summary: str, probe: str, severity: Severity, at: float, action: Action | None = None
+    ) -> "Fault":
+        """One that no probe saw, and no policy or silence changes."""
+        return cls(name, summary, probe, severity, Scope.HOST, at, at, at, action, event=True, confirmed=True)
+
+    @property
+    def policy_name(self) -> str:
+        """The narrowest name by which a consent or a silence can mean it."""
+        return self.name if self.xid is None else f"xid_{self.xid}"
+
     @property
     def label(self) -> str:
         what = self.name if self.xid is None else f"Xid {self.xid}"
@@ -52,6 +64,10 @@ class Fault:
 def labels(faults: Iterable[Fault]) -> str:
     """An event and the condition that confirms it have one label, which is named once."""
     return ", ".join(dict.fromkeys(fault.label for fault in faults))
+
+
+def summaries(faults: Iterable[Fault]) -> str:
+    return " ".join(dict.fromkeys(fault.summary for fault in faults))
 
 
 @dataclass(slots=True)

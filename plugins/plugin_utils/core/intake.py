@@ -9,8 +9,8 @@ from .errors import InputError
 from .evidence import BMC, LABELS, REACH, SCHEDULER, Collection
 from .faults.examine import MACHINE_REPLACED, after_repair, examine, label_signals, make_signal
 from .faults.model import Examination, Signal
-from .preflight import fabric_reported, preflight_reported, suspect_reported
 from .records import Memory
+from .spot_checks import fabric_reported, preflight_reported, suspect_reported
 from .states import IN_QUARANTINE, IN_SERVICE, State
 from .steps import Task
 from .tracking import UNREACHABLE
@@ -63,7 +63,7 @@ def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
     found = examine(facts, after_repair(was.baseline) if repaired else was.baseline, case.policy, at)
     rebooted = record.boot_id not in ("", found.boot_id)
     unnamed_loss = rebooted and hardware.may_have_been_swapped(case)
-    first_log = at if "kernel_log" in found.answered else None
+    first_log = None if "kernel_log" in found.unknown else at
     host = facts["probes"].get("host", {})
     case.draft.plan.records.memories[record.name] = Memory(
         first_examined_at=first_log if was.first_examined_at is None else was.first_examined_at,

@@ -15,14 +15,6 @@ REPAIR_MEMORY = 7 * DAY
 LADDER = (Action.RESET_GPU, Action.REBOOT, Action.REPROVISION, Action.MIGRATE)
 
 
-def next_repair(case: Case) -> Action | None:
-    return _climb(case)
-
-
-def rung_after(case: Case, failed: Action) -> Action | None:
-    return _climb(case, _rung(failed))
-
-
 def gpus_to_reset(case: Case) -> tuple[str, ...]:
     """Their UUIDs, or nothing unless every fault is on a GPU that can be named."""
     uuids = {gpu.pci: gpu.uuid for gpu in case.memory.gpus}
@@ -46,7 +38,9 @@ def _rung(action: Action) -> Action:
     return Action.REBOOT if action is Action.POWER_CYCLE else action
 
 
-def _climb(case: Case, one_more: Action | None = None) -> Action | None:
+def next_repair(case: Case, after: Action | None = None) -> Action | None:
+    """With `after`, the one that would come next if that repair were tried now and failed."""
+    one_more = after and _rung(after)
     first = heaviest(fault.action for fault in _repairable(case))
     if first is None or any(fault.name == UNCURED and not fault.action for fault in case.record.live_faults):
         return None

@@ -6,7 +6,7 @@ from .actions import APPROVER, ERASES_DATA, REPAIRS, Action, Role
 from .draft import Draft
 from .errors import InputError, RefusedError
 from .faults.catalogue import CATALOGUE
-from .faults.model import Scope, Severity
+from .faults.model import Severity
 from .incident import Answer, Attempt, Emergency, Fault, Incident, Request
 from .leavers import leave
 from .policy import XID_NAME
@@ -116,10 +116,7 @@ class Orders(Draft):
         assert record.incident
         record.batch = record.incident.batch = batch
         record.incident.burn_in_for = duration
-        times = (self.now,) * 3
-        record.faults[NEW_HARDWARE] = Fault(
-            NEW_HARDWARE, summary, "gpufleet", Severity.DEGRADED, Scope.HOST, *times, event=True, confirmed=True
-        )
+        record.faults[NEW_HARDWARE] = Fault.declared(NEW_HARDWARE, summary, "gpufleet", Severity.DEGRADED, self.now)
 
     def release(self, host: str, reason: str, false_positive: bool = False) -> None:
         """Return a host to service on this person's word alone."""
@@ -145,7 +142,7 @@ class Orders(Draft):
         record.silenced = {name: end for name, end in {**record.silenced, fault: until}.items() if end > self.now}
         record.waived_in = record.boot_id
         if until > self.now:
-            record.faults = {key: f for key, f in record.faults.items() if fault not in (f.name, f"xid_{f.xid}")}
+            record.faults = {key: f for key, f in record.faults.items() if fault not in (f.name, f.policy_name)}
         span = f"for {show_duration(until - self.now)}" if until > self.now else "no longer"
         self.log("order", f"{self.actor} silenced {fault} {span}: {reason}", record, fault=fault, until=until)
 
@@ -155,7 +152,7 @@ class Orders(Draft):
         self._take_out(record, reason)
         assert record.incident
         if record.state is State.UNDER_REPAIR:
-            if (record.attempts[-1].deadline or 0) > self.now:
+            if record.holds_a_slot(self.now):
                 raise RefusedError(f"The {record.attempts[-1].action} of {host} is under way. Retire it afterwards.")
             record.attempts[-1].finished_at = self.now
         record.incident.requests, record.incident.validation, record.steps, record.holds = [], None, [], []
@@ -183,7 +180,7 @@ class Orders(Draft):
         record = self._host(host)
         if record.left_at is not None:
             raise RefusedError(f"{host} has left the fleet already.")
-        if record.state is State.UNDER_REPAIR and (record.attempts[-1].deadline or 0) > self.now:
+        if record.holds_a_slot(self.now):
             raise RefusedError(f"The {record.attempts[-1].action} of {host} is under way. Forget it afterwards.")
         leave(self, record, f"{self.actor} says that it has left the fleet: {reason}")
 

@@ -2,9 +2,9 @@
 
 from .actions import Action, heaviest
 from .case import Case
-from .faults.model import Scope, Severity
+from .faults.model import Severity
 from .incident import Fault, Validation, labels
-from .permission import withdraw
+from .permission import withdraw, withdraw_all
 from .states import State
 from .tracking import UNCURED, close
 
@@ -14,10 +14,7 @@ def fail(case: Case, reason: str, is_fault: bool, for_a_person: bool = False) ->
     if is_fault:
         causes = case.incident.causes.values()
         action = None if for_a_person else heaviest((Action.REBOOT, *(fault.action for fault in causes)))
-        times = (case.now,) * 3
-        case.record.faults[UNCURED] = Fault(
-            UNCURED, reason, "validation", Severity.CRITICAL, Scope.HOST, *times, action, event=True, confirmed=True
-        )
+        case.record.faults[UNCURED] = Fault.declared(UNCURED, reason, "validation", Severity.CRITICAL, case.now, action)
     case.log("failure", reason, repair=True)
     case.incident.validation = None
     withdraw(case, lambda request: request.action is Action.RESTORE, "it failed since")
@@ -26,7 +23,7 @@ def fail(case: Case, reason: str, is_fault: bool, for_a_person: bool = False) ->
 
 
 def start_validation(case: Case, reason: str) -> None:
-    withdraw(case, lambda _: True, "the host is being validated")
+    withdraw_all(case, "the host is being validated")
     for key, fault in list(case.record.faults.items()):
         if fault.clear_since is not None:
             close(case, key, "no longer shows in a probe")

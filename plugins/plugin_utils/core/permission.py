@@ -59,6 +59,10 @@ def withdraw(case: Case, which: Callable[[Request], bool], why: str) -> None:
         case.log("withdrawn", f"The {what} {request.action} is void: {why}.", request=request.number)
 
 
+def withdraw_all(case: Case, why: str) -> None:
+    withdraw(case, lambda _: True, why)
+
+
 def _approver(question: Question) -> str:
     return question.owner or APPROVER[question.action]
 
@@ -121,7 +125,7 @@ def _why_not_unattended(case: Case, action: Action) -> str:
     if disruptive and case.incident.was_closed and not any(fault.event for fault in case.incident.causes.values()):
         return "someone else had closed the node, and may be working on it"
     faults = _faults_to_consent_for(case, action)
-    lacking = sorted({consent_name(fault) for fault in faults if action not in _consented(case, fault)})
+    lacking = sorted({fault.policy_name for fault in faults if action not in _consented(case, fault)})
     if lacking or not faults:
         return f"there is no consent to {action} for {', '.join(lacking) or 'this incident'}"
     return ""
@@ -144,10 +148,6 @@ def _faults_to_consent_for(case: Case, action: Action) -> list[Fault]:
     return [fault for fault in faults if fault.action]
 
 
-def consent_name(fault: Fault) -> str:
-    return fault.name if fault.xid is None else f"xid_{fault.xid}"
-
-
 def _consented(case: Case, fault: Fault) -> Collection[Action]:
     consent = case.policy.consent
-    return consent.get(consent_name(fault), consent.get(fault.name, ()))
+    return consent.get(fault.policy_name, consent.get(fault.name, ()))

@@ -7,7 +7,7 @@ from .exclusion import only_devices
 from .fleet import Fleet
 from .incident import labels
 from .ladder import REPAIR_MEMORY
-from .permission import CONSENT, Question, permit, withdraw
+from .permission import CONSENT, Question, permit, withdraw_all
 from .records import HostRecord
 from .states import State
 from .steps import Report, Task
@@ -112,7 +112,7 @@ def _hold_for_the_scheduler(case: Case) -> None:
 def _note_conflict(case: Case, opened: bool) -> None:
     incident = case.incident
     if opened:
-        withdraw(case, lambda _: True, "someone opened the node")
+        withdraw_all(case, "someone opened the node")
         incident.emergency = None
         reason = (
             "Someone opened the node during its quarantine, so its evacuation and repair are cancelled. "

@@ -76,6 +76,10 @@ class HostRecord:
         """Known to be so. A job's GPUs look idle until it opens them, so what the scheduler has reserved counts."""
         return not (self.used_gpus or self.active_gpus or self.unchecked)
 
+    def holds_a_slot(self, now: float) -> bool:
+        """Its repair is running. A service has no deadline, and takes no slot."""
+        return self.state is State.UNDER_REPAIR and (self.attempts[-1].deadline or 0) > now
+
     @property
     def open_requests(self) -> list[Request]:
         return [request for request in self.incident.requests if request.answer is None] if self.incident else []

@@ -8,10 +8,10 @@ from .case import Case
 from .evacuation import evacuate
 from .evidence import REACH
 from .faults.model import Severity
-from .incident import Attempt, labels
+from .incident import Attempt, labels, summaries
 from .ladder import REPAIR_MEMORY, gpus_to_reset, is_lost, next_repair
 from .outcomes import hold_unconfirmed, start_validation
-from .permission import Permit, Question, permit, withdraw
+from .permission import Permit, Question, permit, withdraw, withdraw_all
 from .quarantine import stays_closed
 from .states import State
 from .steps import Report, Task
@@ -55,9 +55,9 @@ def before_repair(case: Case) -> None:
 
 
 def _ask_for_investigation(case: Case) -> None:
-    tried = [attempt.action for attempt in case.record.attempts if attempt.incident == case.incident.number]
+    tried = [attempt.action for attempt in case.attempts]
     why = f"It is still faulty after {', '.join(tried)}" if tried else "No repair is left that fits its fault"
-    found = " ".join(dict.fromkeys(fault.summary for fault in case.record.live_faults))
+    found = summaries(case.record.live_faults)
     case.page(
         "investigate", f"{why}. {found} A person must investigate, then service, release or retire it.", "hardware"
     )
@@ -114,7 +114,7 @@ def _plan(case: Case, repair: Action, authority: Permit) -> None:
 def _begin(case: Case, repair: Action, authority: Permit, why: str) -> None:
     record, incident, policy = case.record, case.incident, case.policy
     authority.use(case)
-    withdraw(case, lambda _: True, f"the {repair} has begun")
+    withdraw_all(case, f"the {repair} has begun")
     timeout = policy.reprovision_timeout if repair in ERASES_DATA else policy.reboot_timeout
     deadline = None if repair is Action.SERVICE else case.now + timeout
     recent = [a for a in record.attempts if a.incident == incident.number or a.started_at > case.now - REPAIR_MEMORY]

@@ -6,7 +6,7 @@ from . import burn_in, hardware, limits
 from .actions import Action
 from .case import Case
 from .exclusion import include
-from .permission import Permit, Question, permit, withdraw
+from .permission import Permit, Question, permit, withdraw_all
 from .quarantine import enter_quarantine, quarantine
 from .states import State
 from .steps import Report, Task
@@ -48,7 +48,7 @@ def _restore(case: Case, authority: Permit) -> None:
 def when_restored(case: Case) -> None:
     incident, probation = case.incident, case.policy.probation
     if not (faults := case.record.live_faults):
-        withdraw(case, lambda _: True, "the fault has cleared")
+        withdraw_all(case, "the fault has cleared")
     if faults and incident.restored_at is None:
         enter_quarantine(case.draft, case.record, f"{faults[0].label} calls for quarantine again.")
     elif faults and case.policy.mode != "observe":

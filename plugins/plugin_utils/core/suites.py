@@ -8,7 +8,7 @@ def wanted(case: Case) -> list[str]:
     incident, policy = case.incident, case.policy
     causes = [fault.name for fault in incident.causes.values()]
     # A host whose fault cleared by itself proves only that, so that its jobs need not end first.
-    repaired = case.record.live_faults or not causes or any(a.incident == incident.number for a in case.record.attempts)
+    repaired = case.record.live_faults or not causes or case.attempts
     restarted = any(fault.restarted for fault in incident.causes.values())
     suites = ["always", *causes]
     if repaired or restarted or incident.new_hardware:

@@ -6,7 +6,7 @@ from .case import Case
 from .evacuation import work_on
 from .faults.model import Scope, Severity
 from .ladder import next_repair
-from .permission import withdraw
+from .permission import withdraw_all
 from .quarantine import quarantine
 from .records import HostRecord
 from .states import State
@@ -29,7 +29,7 @@ def when_suspect(case: Case) -> None:
     if not worries(record):
         case.move(State.ELIGIBLE, "Nothing is wrong any more.")
     elif not record.live_faults:
-        withdraw(case, lambda _: True, "the fault has cleared")
+        withdraw_all(case, "the fault has cleared")
         # A warning can keep an incident open for weeks, and the next fault must count as new.
         case.incident.causes, case.incident.counted = {}, False
         watch(case)

@@ -5,7 +5,7 @@ from functools import partial
 from .actions import REPAIRS
 from .case import Case
 from .evacuation import work_on
-from .incident import Validation
+from .incident import Validation, summaries
 from .outcomes import fail, start_validation
 from .records import HostRecord
 from .results import describe, judge, keep
@@ -110,7 +110,7 @@ def _rechecked(case: Case, report: Report) -> None:
     """A migration's evidence had grown old. A condition is present evidence, and an event must show again."""
     judged = judge(case, report, tests_for(case))
     keep(case, judged, case.now - report.claimed_at)
-    present = " ".join(f.summary for f in case.record.live_faults if not f.event or f.last_seen >= report.claimed_at)
+    present = summaries(f for f in case.record.live_faults if not f.event or f.last_seen >= report.claimed_at)
     if judged.failures or present:
         fail(case, f"Validation failed. {judged.failures or present}", is_fault=True)
     elif judged.passed:

@@ -6,9 +6,9 @@ from . import burn_in, trials
 from .actions import Action
 from .case import Case
 from .evidence import REACH
-from .incident import Validation
+from .incident import Validation, labels, summaries
 from .outcomes import fail, hold_unconfirmed
-from .permission import withdraw
+from .permission import withdraw_all
 from .quarantine import stays_closed
 from .restoration import sign_off
 from .steps import Task
@@ -33,8 +33,8 @@ def when_validating(case: Case) -> None:
     if not (_no_fault(case, validation) and closed and _fully_seen(case)):
         return
     if validation.passed_at is None:
-        on_the_host = burn_in.passes if burn_in.is_needed(case) else trials.host_tests_pass
-        if not (on_the_host(case, validation) and trials.cross_host_test_passes(case, validation)):
+        own_tests_pass = burn_in.passes if burn_in.is_needed(case) else trials.host_tests_pass
+        if not (own_tests_pass(case, validation) and trials.cross_host_test_passes(case, validation)):
             return
         validation.passed_at = case.now
     if _observed(case, validation.passed_at) and trials.canary_passes(case, validation):
@@ -47,7 +47,7 @@ def _current(case: Case) -> Validation | None:
     validation = incident.validation
     assert validation, "a host enters this state through start_validation"
     if validation.boot_id != case.record.boot_id:
-        withdraw(case, lambda _: True, "the host has restarted since")
+        withdraw_all(case, "the host has restarted since")
         if validation.restarts or incident.burning:
             fail(case, "Validation failed. The host restarted by itself.", is_fault=True)
         else:
@@ -68,11 +68,9 @@ def _no_fault(case: Case, validation: Validation) -> bool:
     faults = [fault for fault in case.record.live_faults if was_just_seen(case, fault)]
     settled_at = validation.since + case.policy.settle
     if faults and validation.passed_at is None and case.now < settled_at and not any(f.event for f in faults):
-        case.hold(
-            "settling", f"{', '.join(fault.label for fault in faults)} may yet clear as it starts up.", settled_at
-        )
+        case.hold("settling", f"{labels(faults)} may yet clear as it starts up.", settled_at)
     elif faults:
-        fail(case, "Validation failed. " + " ".join(fault.summary for fault in faults), is_fault=False)
+        fail(case, f"Validation failed. {summaries(faults)}", is_fault=False)
     elif case.record.live_faults:
         hold_unconfirmed(case)
     elif any(fault.severity.quarantines and not (fault.old and fault.event) for fault in case.record.faults.values()):
@@ -95,7 +93,7 @@ def _fully_seen(case: Case) -> bool:
 
 def _observed(case: Case, passed_at: float) -> bool:
     record = case.record
-    heavy = any(a.incident == case.incident.number and a.action not in _LIGHT_REPAIRS for a in record.attempts)
+    heavy = any(attempt.action not in _LIGHT_REPAIRS for attempt in case.attempts)
     length = case.policy.observation * min(4, 1 + (max(0, len(record.quarantines) - 1) + heavy) / 2)
     # It ends with a look at the host, and not with the clock alone.
     if length and (record.reached_at or 0) < passed_at + length:

@@ -11,8 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ... import bundle
-from ...probes.files import optional
-from ...probes.host import identity
+from ...probes.files import boot_id, optional, write
 from .. import lock
 from ..gpu.suite import Options
 from ..outcome import ERROR, FAIL, NotRunError, Outcome
@@ -40,7 +39,7 @@ def start(record: Record, root: Path, options: Options) -> None:
     _create(record, root, options)
     with record.alive.open("a") as alive, record.log.open("w") as log:
         lock.take(alive.fileno())
-        bundle.write(record.program, bundle.program(supervisor.__name__, str(record.folder), alive.fileno()))
+        write(record.program, bundle.program(supervisor.__name__, str(record.folder), alive.fileno()))
         # The supervisor inherits the lock, and the kernel frees it however the supervisor ends.
         child = subprocess.Popen(
             [*_outside_the_session(root), sys.executable, str(record.program)],
@@ -69,7 +68,7 @@ def notice_end(record: Record, root: Path) -> None:
     if not record.has("request"):
         return
     if not record.has("ending"):
-        if record.read("request")["boot_id"] != identity(root)["boot_id"]:
+        if record.read("request")["boot_id"] != boot_id(root):
             record.end(Outcome(FAIL, "The host rebooted or crashed during the burn-in."))
         elif not _is_alive(record):
             record.end(Outcome(FAIL, f"The burn-in was cut short, as its process died{_last_words(record)}"))
@@ -80,7 +79,7 @@ def notice_end(record: Record, root: Path) -> None:
 
 def _create(record: Record, root: Path, options: Options) -> None:
     record.folder.mkdir(0o700, parents=True, exist_ok=True)  # A site's commands may hold secrets.
-    record.write("request", {**options, "boot_id": identity(root)["boot_id"]})
+    record.write("request", {**options, "boot_id": boot_id(root)})
     # A host that crashes in the first seconds must still know that it had started.
     for folder in (record.folder, record.folder.parent):
         descriptor = os.open(folder, os.O_RDONLY)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...bundle import write
+from ...probes.files import write
 from ..outcome import Outcome, Result, result
 
 FOLDER = "var/lib/gpufleet/burn-in"

@@ -7,7 +7,7 @@ site's consent for the Xid would not cover it. So the baseline remembers the Xid
 from dataclasses import replace
 from typing import Any
 
-from ..actions import REPAIRS, Action
+from ..actions import Action, weight
 from ..values import MINUTE
 from .exam import Exam, make_signal
 from .model import Scope, Severity, Signal
@@ -27,7 +27,7 @@ def trace_causes(exam: Exam, events: list[Signal]) -> None:
     """Rewrite the GPU conditions found so far in the light of the kernel's events."""
     causes: dict[str, dict[str, Any]] = dict(exam.old.get("causes", {})) if exam.same_boot else {}
     for event in events:
-        if _can_explain(exam, event) and _weight(event.action) >= _weight(causes.get(event.device, {}).get("action")):
+        if _can_explain(exam, event) and weight(event.action) >= weight(causes.get(event.device, {}).get("action")):
             verdict = {"severity": str(event.severity), "action": str(event.action or "")}
             causes[event.device] = {"fault": event.fault, "xid": event.xid, "at": exam.now - event.age, **verdict}
 
@@ -59,17 +59,13 @@ def _can_explain(exam: Exam, event: Signal) -> bool:
     return event.action is not None or event.xid == _CONTAINED_XID
 
 
-def _weight(action: str | None) -> int:
-    return REPAIRS.index(Action(action)) if action else -1
-
-
 def _renamed(exam: Exam, signal: Signal, cause: dict[str, Any]) -> Signal:
     action = Action(cause["action"]) if cause["action"] else None
     if action is None:
         # After a contained error, NVIDIA lets the reset wait for a convenient time.
         explained = signal.fault in _MEMORY
     else:
-        explained = signal.fault in _AFTERMATH and _weight(action) >= _weight(signal.action)
+        explained = signal.fault in _AFTERMATH and weight(action) >= weight(signal.action)
     if not explained:
         return signal
     renamed = make_signal(exam.policy, cause["fault"], signal.summary, signal.probe, device=signal.device)

@@ -53,13 +53,12 @@ def examine(facts: dict[str, Any], baseline: dict[str, Any], policy: DetectionPo
     examine_drives(exam)
     exam.keep("checkpoints", {folder: examine_checkpoint(exam, folder) for folder in policy.checkpoint_dirs})
     examine_reports(exam)
-    rules = examine_rules(exam) if policy.rules else ()
+    examine_rules(exam)
     versions = _versions(exam)
 
     slots = exam.baseline.get("gpu", {})
     return Examination(
         signals=[_identified(signal, slots, baseline.get("gpu", {})) for signal in exam.signals],
-        answered=frozenset((*probes, *rules)).difference(exam.unknown),
         unknown=exam.unknown,
         absent={name: detail for name, detail in absent.items() if name not in exam.unknown},
         baseline=exam.baseline,

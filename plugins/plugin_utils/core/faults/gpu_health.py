@@ -13,14 +13,14 @@ _SLOWED = HARDWARE_SLOWDOWN | SOFTWARE_THERMAL | HARDWARE_THERMAL | POWER_BRAKE
 BUSY_PERCENT = 50
 MAX_RETIRED_PAGES = 63
 
-_FLAGS = {
+FLAG_FAULTS = {
     "remap_failed": ("gpu_worn_out", "could not remap a bad row of memory"),
     "sram_threshold": ("gpu_worn_out", "is past the threshold of uncorrectable SRAM errors"),
     "remap_pending": ("gpu_remap_pending", "has a row remap that waits for a reset"),
     "repair_pending": ("gpu_remap_pending", "has a channel or TPC repair that waits for a reset"),
     "retirement_pending": ("gpu_remap_pending", "has a page retirement that waits for a reset"),
 }
-_ERRORS = {"reset_required": "gpu_recovery_needed", "insufficient_power": "gpu_power", "timeout": "gpu_timeout"}
+ERROR_FAULTS = {"reset_required": "gpu_recovery_needed", "insufficient_power": "gpu_power", "timeout": "gpu_timeout"}
 # No verdict rests on these calls.
 _DESCRIPTIVE = ("Serial", "VbiosVersion", "PersistenceMode", "Temperature", "UtilizationRates", "RunningProcesses")
 
@@ -62,8 +62,8 @@ def _readings(gpu: Facts) -> Facts:
 def _errors(exam: Exam, gpu: Facts) -> None:
     for call, error in gpu["errors"].items():
         what = f"answers {call} with the error: {error.replace('_', ' ')}"
-        if error in _ERRORS:
-            _report(exam, gpu, _ERRORS[error], what)
+        if error in ERROR_FAULTS:
+            _report(exam, gpu, ERROR_FAULTS[error], what)
         elif error == "corrupted_inforom" or not call.endswith(_DESCRIPTIVE):
             exam.unknown["gpu"] = f"GPU {gpu['pci']} {what}"
             if error != "no_permission":
@@ -71,7 +71,7 @@ def _errors(exam: Exam, gpu: Facts) -> None:
 
 
 def _memory(exam: Exam, gpu: Facts) -> None:
-    found = [meaning for flag, meaning in _FLAGS.items() if flag in gpu["flags"]]
+    found = [meaning for flag, meaning in FLAG_FAULTS.items() if flag in gpu["flags"]]
     if (pages := gpu["counters"].get("retired_pages", 0)) >= MAX_RETIRED_PAGES:
         found.insert(0, ("gpu_worn_out", f"has retired {pages} pages of memory"))
     if found:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..actions import REPAIRS, Action, heaviest
+from ..actions import Action, heaviest, weight
 from .catalogue import CATALOGUE
 from .model import Severity, Signal
 from .nvlink5 import read_nvlink5
@@ -160,7 +160,7 @@ def _verdict(event: Event) -> Verdict:
 
 def _weight(verdict: Verdict) -> tuple[int, int]:
     severity, action = verdict
-    return severity.rank, REPAIRS.index(action) if action else -1
+    return severity.rank, weight(action)
 
 
 def fold(findings: list[Finding]) -> list[Finding]:

@@ -104,10 +104,8 @@ class Examination:
     """What one collection says about one host."""
 
     signals: list[Signal]
-    answered: frozenset[str]
-    """The probes that gave a whole answer. Only these can show that a fault has cleared."""
     unknown: dict[str, str]
-    """Each probe that could not tell, with the reason."""
+    """Each probe that could not tell, with the reason. Only the others can show that a fault has cleared."""
     absent: dict[str, str]
     """Each probe that found nothing to look at, such as no RDMA adapter, in words."""
     baseline: dict[str, Any]

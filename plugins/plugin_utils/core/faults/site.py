@@ -36,8 +36,7 @@ def label_signals(labels: dict[str, str], policy: DetectionPolicy) -> list[Signa
     return list(signals.values())
 
 
-def examine_rules(exam: Exam) -> list[str]:
-    """Returns a probe name for each rule."""
+def examine_rules(exam: Exam) -> None:
     silent = set(exam.unknown)
     for fault, expression in exam.policy.rules.items():
         probe = f"rule:{fault}"
@@ -52,7 +51,6 @@ def examine_rules(exam: Exam) -> list[str]:
         elif found:
             shown = "" if found is True else f": {json.dumps(found, ensure_ascii=False)[:_MAX_FINDING]}"
             exam.report(fault, f"The site rule {fault} matches{shown}.", probe, details={"rule": expression})
-    return [f"rule:{fault}" for fault in exam.policy.rules]
 
 
 @lru_cache(maxsize=512)

@@ -1,4 +1,4 @@
-"""A check of a host that is in service. A miss opens an incident."""
+"""Tests of a host that is in service. A miss opens an incident."""
 
 from .case import Case
 from .results import describe, judge, keep
