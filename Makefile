@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: drill test lint sanity docs lab
+.PHONY: drill test lint sanity soak docs lab
 
 drill: .venv/installed
 	@$(BIN)/gpufleet drill
@@ -20,6 +20,9 @@ lint: .venv/installed-dev
 
 sanity: .venv/installed-dev
 	tests/sanity/run
+
+soak: .venv/installed-dev
+	GPUFLEET_SOAK=100 $(BIN)/pytest --capture=no tests/soak/test_soak.py
 
 docs: .venv/installed
 	$(BIN)/python docs/generate.py
