@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +14,8 @@ from pydantic import SecretStr
 from typer.main import get_command
 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.catalogue import CATALOGUE
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.counters import COUNTERS
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.gpu_health import MAX_RETIRED_PAGES
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.faults.xids import XIDS
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.policy import FLEET_WIDE_FIELDS, Policy
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.states import TRANSITIONS
@@ -111,6 +114,14 @@ def faults() -> Iterator[str]:
             for name, fault in sorted(CATALOGUE.items())
         ),
     )
+    yield "\n## Error counters\n"
+    yield "A counter's total is never a fault, since it may be years old. This much growth within an hour is one."
+    yield "Errors that a port logs while it goes down and retrains are not counted. To change a limit, set for example"
+    yield f"`gpufleet_counter_limits: {{link_downed: 1}}`. A GPU with {MAX_RETIRED_PAGES} retired pages is worn out.\n"
+    limits = defaultdict(list)
+    for name, counter in COUNTERS.items():
+        limits[f"`{counter.fault}`"].append(f"`{name}` {counter.limit}")
+    yield from table(("Class", "Growth"), ((fault, ", ".join(each)) for fault, each in limits.items()))
 
 
 def spans(codes: list[int]) -> str:
@@ -127,7 +138,7 @@ def commands() -> Iterator[str]:
     rows = []
     for name, (_, line) in cli.COMMANDS.items():
         parameters = get_command(cli.build(name)).commands[name].params
-        words = [each.metavar or each.opts[0] for each in parameters]
+        words = [each.opts[0] if each.param_type_name == "option" else each.metavar for each in parameters]
         rows.append((f"`{name}`", line, " ".join(f"`{word}`" for word in words)))
     yield from table(("Command", "What it does", "Takes"), rows)
     yield "\n## Exit status\n"
@@ -136,7 +147,7 @@ def commands() -> Iterator[str]:
         cli.FAILED: "The store, the scheduler or a step failed, a drill did not pass, or `doctor` found a problem.",
         cli.BAD_INPUT: "Bad input.",
         cli.REFUSED: "A rule refused the order: no such request, the wrong state, or a role that you do not hold.",
-        cli.NOT_FIT: "`preflight` found a host that must not take the job.",
+        cli.NOT_FIT: "`preflight` found a host that must not take the job, or `fabric` had a finding or no pass.",
     }
     yield from table(("Status", "Meaning"), statuses.items())
     yield "\n## States\n"
