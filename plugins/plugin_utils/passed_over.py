@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import yaml
 from ansible import constants
 from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
@@ -22,7 +23,7 @@ _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 def require_whole_inventory(inventory: Any, loader: Any) -> None:
     """For the `InventoryManager` and `DataLoader` of a run, in Ansible's main process or a fork of it."""
-    for mistake in chain(_arguments(loader), _warnings(), _host_names(inventory), _variable_files(inventory)):
+    for mistake in chain(_arguments(loader), _warnings(inventory), _host_names(inventory), _variable_files(inventory)):
         raise InputError(mistake)
 
 
@@ -34,20 +35,52 @@ def _arguments(loader: Any) -> Iterator[str]:
         )
 
 
-def _warnings() -> Iterator[str]:
+def _warnings(inventory: Any) -> Iterator[str]:
     warnings = sorted(warning.removeprefix("[WARNING]:").strip() for warning in Display()._warns)
     for warning in warnings:
-        if (source := _UNPARSED.match(warning)) and not Path(source[1]).is_dir():
+        if (source := _UNPARSED.match(warning)) and not _is_no_inventory(Path(source[1])):
             if _content(Path(source[1])).startswith(_BOMS):
                 yield f"Ansible cannot read the inventory {source[1]}. Save it as UTF-8 without a BOM."
             causes = dict.fromkeys(_gist(cause) for cause in warnings if cause.startswith("Failed to parse inventory"))
             yield " ".join([f"Ansible cannot read the inventory {source[1]}.", *list(causes)[-3:]])
-        elif _SKIPPED.match(warning):
+        elif _SKIPPED.match(warning) and not _holds_an_anchor(warning, inventory):
             yield f"Ansible passes over a part of the inventory: {_gist(warning)}"
         elif warning.startswith("Found duplicate mapping key"):
             origin = re.search(r"^Origin: (.*?)(:\d+)*$", warning, re.MULTILINE)
-            if PREFIX in warning or (origin and PREFIX.encode() in _content(Path(origin[1]))):
+            content = _content(Path(origin[1])) if origin else b""
+            # Ansible also warns of a key that overrides one from a << merge, which is what merges are for.
+            if (PREFIX in warning or PREFIX.encode() in content) and (b"<<" not in content or _repeats_a_key(content)):
                 yield f"{_gist(warning)} Ansible takes only the last.{f' {origin[0]}' if origin else ''}"
+
+
+def _is_no_inventory(path: Path) -> bool:
+    """A folder, a file of comments, or a list of tasks such as a provider's."""
+    try:
+        top = None if path.is_dir() else yaml.compose(_content(path), yaml.SafeLoader)
+    except yaml.YAMLError:
+        return False
+    if isinstance(top, yaml.SequenceNode):
+        tasks = [item for item in top.value if isinstance(item, yaml.MappingNode)]
+        return tasks == top.value and not any(PREFIX in str(key.value) for task in tasks for key, _ in task.value)
+    return path.exists() and (top is None or top.tag.endswith(":null"))
+
+
+def _holds_an_anchor(warning: str, inventory: Any) -> bool:
+    key = re.match(r"Skipping unexpected key \((.*?)\) in group", warning)
+    sources = (_content(Path(source)) for source in inventory._sources if "," not in source)
+    return bool(key and any(re.search(re.escape(key[1].encode()) + rb": +&", source) for source in sources))
+
+
+def _repeats_a_key(content: bytes) -> bool:
+    nodes, seen = [yaml.compose(content, yaml.SafeLoader)], set()
+    for node in nodes:
+        if isinstance(node, yaml.CollectionNode) and id(node) not in seen:
+            seen.add(id(node))
+            pairs = node.value if isinstance(node, yaml.MappingNode) else list(enumerate(node.value))
+            if len({str(getattr(key, "value", key)) for key, _ in pairs}) < len(pairs):
+                return True
+            nodes += [value for _, value in pairs]
+    return False
 
 
 def _gist(warning: str) -> str:

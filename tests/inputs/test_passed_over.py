@@ -8,6 +8,7 @@ from tests.site import Site
 ASKS = "gpufleet_automatic: false\n"
 YAML = f"gpus:\n  hosts:\n    a:\n  vars:\n    {ASKS}"
 INI = "[gpus:vars]\ngpufleet_automatic=false\n[gpus]\na\n"
+MERGED = "g:\n  hosts:\n    a: &a {gpufleet_pool: one}\n    b: {<<: *a, gpufleet_pool: two}\n"
 NODES = {
     "plugin": "gpufleet.repair.nodes",
     "scheduler": "command",
@@ -23,6 +24,12 @@ CASES = {
     "a backup": ("group_vars/all.yml.bak", ASKS, None),
     "the file of a host": ("host_vars/GPU-1.example.org.yml", ASKS, None),
     "another role's key twice": ("group_vars/all.yml", "ntp: a\nntp: b\n", None),
+    "a merge key": ("more.yml", MERGED, None),
+    "an anchor in a group": ("more.yml", "g:\n  common: &c {ansible_user: ops}\n  hosts: {a: *c}\n", None),
+    "a provider's tasks": ("reprovision/start.yml", "- name: Start\n  debug: {var: gpufleet_pool}\n", None),
+    "only comments": ("later.yml", "---\n# None yet.\n", None),
+    "a list of variables": ("more.yml", f"- {ASKS}", "cannot read the inventory"),
+    "a merge key, and a key twice": ("more.yml", MERGED + "    a:\n", "takes only the last"),
     "a tab": ("more.yml", YAML.replace("    gpu", "\tgpu"), "Tabs are usually invalid"),
     "UTF-16": ("more.yml", YAML.encode("utf-16"), "Save it as UTF-8"),
     "INI with a BOM": ("more", INI.encode("utf-8-sig"), "without a BOM"),
