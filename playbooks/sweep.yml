@@ -39,18 +39,18 @@
   gather_facts: false
   strategy: linear
   tasks:
-    - name: Exclude single GPUs, where the site can
-      gpufleet.repair.exclude:
-      when: gpufleet_device_command is defined
-
-    - name: Cordon, and tell people even if that fails
-      run_once: true
+    - name: Close, and tell people even if that fails
       block:
+        - name: Exclude single GPUs, where the site can
+          gpufleet.repair.exclude:
+          when: gpufleet_device_command is defined
+
         - name: Cordon
           ansible.builtin.import_role: {name: gpufleet.repair.cordon, rolespec_validate: false}
       always:
         - name: Tell people
           gpufleet.repair.notify:
+          run_once: true
 
     - name: Evacuate
       ansible.builtin.import_role: {name: gpufleet.repair.evacuate, rolespec_validate: false}

@@ -1,5 +1,6 @@
 import time
 
+from ..plugin_utils.agenda import REPORT
 from ..plugin_utils.core.errors import SchedulerError
 from ..plugin_utils.core.evidence import Evidence
 from ..plugin_utils.core.steps import Report, Task
@@ -23,7 +24,7 @@ class ActionModule(FleetStage):
             errors.update({nodes[node]: cause for node, cause in failed.items()})
         this_pass.decide({host: Evidence(reports=[Report(Task.CORDON, at, errors.get(host, ""))]) for host in reasons})
         problems = [f"{host} could not be cordoned: {cause}" for host, cause in errors.items()]
-        # Failing would stop every host of the play, so one node's trouble is only a warning.
-        if problems and len(problems) == len(self.hosts):
+        # Failing would end the run for every host, so one node's trouble is only a warning.
+        if problems and errors.keys() >= {*self.hosts, *self.agenda.hosts(REPORT)}:
             raise SchedulerError(problems[0])
         return {"changed": len(reasons) > len(errors), "warnings": problems, "problems": problems}

@@ -2,9 +2,12 @@
 
 import pytest
 
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.draft import Plan
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import RefusedError
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.scorecard import scorecard
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.report.history import present_hosts
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.store.retention import Retention
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.store.store import Store
 from tests.decisions.rig import ONE, Rig
 
 
@@ -96,3 +99,26 @@ def test_a_node_that_the_scheduler_no_longer_knows_asks_for_a_person(outage, pag
         machine.scheduler_says = {"error": "there is no such node"}
     assert (rig.run("40m").pages(), rig.admissions_paused) == (pages, outage)
     assert ("gpufleet forget" in rig.holds()["scheduler"].reason) is not outage
+
+
+def test_a_host_that_waited_under_the_cap_still_waits_when_it_returns():
+    rig = Rig(hosts=5, mode="approve", max_quarantined=1)
+    for host in ("node-2", ONE):
+        rig.fault(119, host)
+        rig.run("1h")
+    rig.mend()
+    del rig.machines[ONE]
+    assert not shown(rig.run("27h", "1h"))
+    rig.machines[ONE] = rig.machine
+    assert (rig.run("3h").state(), rig.requests()) == ("suspect", ["quarantine"])
+
+
+def test_a_host_that_left_in_quarantine_is_pruned_only_once_a_person_forgets_it(tmp_path):
+    def pruned():
+        store.change(lambda *_: Plan(records=rig.records))
+        return ONE in Retention(store.location).find(rig.now + 1).hosts
+
+    rig, store = dropped().run("27h", "1h"), Store(str(tmp_path / "store.db"))
+    assert not pruned()
+    rig.order("forget", ONE, "deleted")
+    assert pruned()

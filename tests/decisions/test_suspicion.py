@@ -182,3 +182,32 @@ def test_the_bmc_of_a_silent_host_says_that_it_is_off():
     rig.machine.dead = True
     with_bmcs(rig, 10, power="Off", health="unknown")
     assert [fault.name for fault in rig.record().faults.values()] == ["unreachable", "powered_off"]
+
+
+def test_an_xid_from_before_an_administrators_reboot_is_no_licence_to_power_their_host_on():
+    rig = Rig(consent={"unreachable": "power_cycle", "xid_119": "power_cycle"})
+    rig.machine.theirs = True
+    rig.run("10m").fault(119)
+    rig.machine.restart(rig.now + 60, journal=True)
+    rig.mend()
+    rig.wait("5m")
+    rig.sweep()
+    rig.machine.dead = True
+    assert (rig.run("30m").repairs(), rig.requests()) == ([], ["power_cycle"])
+
+
+def test_a_warning_from_every_bmc_still_leaves_peers_to_test_with():
+    rig = Rig(hosts=4, consent={"xid_79": ["reboot", "restore"]}, suites={"repair": ["cross_host"]})
+    warning = BmcReading(rig.now, "On", "Warning")
+    rig.decide({host: Evidence(node=rig.look(host).node, bmc=warning) for host in rig.machines})
+    rig.fault(79)
+    assert rig.run("2h").actions()[-1] == "restore"
+
+
+def test_a_gpu_whose_xid_came_before_a_restart_is_not_left_in_service_beside_an_excluded_one():
+    rig = Rig(mode="approve", device_command="hook")
+    rig.fault(119, gpu=0)
+    rig.machine.restart(rig.now + 60, journal=True)
+    rig.wait("5m")
+    rig.fault(119, gpu=1)
+    assert rig.run("10m").machine.closed

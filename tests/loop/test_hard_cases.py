@@ -163,3 +163,15 @@ def test_text_from_hosts_and_jobs_stays_text(site):
         assert "({{ 6 * 7 }})" in said
         assert "\x1b" not in said
     assert not proof.exists()
+
+
+def test_a_node_that_cannot_be_closed_does_not_end_the_sweep_for_a_host_that_asks(tmp_path):
+    site = Site.standin(tmp_path, mode="approve")
+    site.hardware["node-2"].xid(79)
+    site.sweep("--limit", "node-2")
+    refuse_blocks = 'q=$(cat); case "$q $*" in *block*) exit 1;; esac; printf %s "$q" | "$@"'
+    site.set(scheduler_command=["sh", "-c", refuse_blocks, "sh", *site.scheduler.command])
+    site.host.xid(79)
+    said = site.sweep()
+    assert "node-1 could not be cordoned" in said.stderr
+    assert "gpufleet approve node-2 reboot" in said.stdout.partition("Show the requests")[2]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from .evidence import BMC
 from .faults.model import Scope, Severity
+from .incident import Fault
 from .records import HostRecord
 from .states import IN_SERVICE, State
 from .work import WorkClass, Workload
@@ -65,13 +66,20 @@ def _beside_excluded(host: HostRecord) -> int:
     return host.gpus - len(incident.excluded) if host.state is State.QUARANTINED else 0
 
 
+def impairments(host: HostRecord) -> list[Fault]:
+    """A BMC's warning is none: it may be for a spare power supply or a full event log, on every host at once."""
+    return [f for f in host.faults.values() if f.severity is not Severity.INFO and (f.probe != BMC or f.confirmed)]
+
+
+def is_sound(host: HostRecord) -> bool:
+    return host.state in (State.ELIGIBLE, State.SUSPECT) and not impairments(host)
+
+
 def fit_for(host: HostRecord) -> list[WorkClass]:
     """The classes of work that its hardware can serve: one bad NIC still leaves a host fit for single-host jobs."""
     if host.silent:
         return []
-    # A BMC's warning may be for a spare power supply or a full event log, on every host at once.
-    faults = (f for f in host.faults.values() if f.severity is not Severity.INFO and (f.probe != BMC or f.confirmed))
-    hurt = {kind for fault in faults for kind in _HURT_BY[fault.scope]}
+    hurt = {kind for fault in impairments(host) for kind in _HURT_BY[fault.scope]}
     return [kind for kind in _GPU_WORK if kind not in hurt and (not host.accepts or kind in host.accepts)]
 
 

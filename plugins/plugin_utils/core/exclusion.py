@@ -16,7 +16,7 @@ def only_devices(case: Case) -> bool:
     if not case.policy.device_command or incident.whole_host:
         return False
     gpus, repair = gpus_to_reset(case), next_repair(case)
-    one_gpu_each = all(fault.scope is Scope.GPU and fault.action for fault in faults)
+    one_gpu_each = all(fault.scope is Scope.GPU and fault.needs_repair for fault in faults)
     if gpus and repair and one_gpu_each and not incident.held_by:
         withdraw(case, lambda r: r.action in REPAIRS and r.action is not repair, "the repair has changed")
         case.hold(

@@ -174,6 +174,8 @@ class Incident:
     """Every fault that has called for quarantine, also those since cleared."""
     counted: bool = False
     """The breaker has seen it."""
+    forgotten: bool = False
+    """A person has said that the host is gone, so its record may be pruned."""
     missed_at: float | None = None
     """When a pass first noticed that no sweep asks about the host any more."""
     tested_for: tuple[str, ...] = ()

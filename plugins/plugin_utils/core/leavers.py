@@ -6,6 +6,7 @@ the incident is not closed. It rests, and counts for nothing, until a sweep asks
 
 from collections.abc import Mapping, Sequence
 
+from .capacity import is_sound
 from .case import Case
 from .draft import Draft
 from .fleet import GONE_AFTER, Fleet
@@ -43,8 +44,8 @@ def leave(draft: Draft, record: HostRecord, reason: str) -> None:
     record.left_at, record.steps, record.holds, record.unknown = draft.now, [], [], {}
     draft.fleet.onsets.pop(record.name, None)
     if incident := record.incident:
-        # A denial stands. Anything else is asked for again.
-        incident.requests = [request for request in incident.requests if request.answer and not request.answer.approved]
+        # A denial stands, and so does a wait under the cap. Anything else is asked for again.
+        incident.requests = [one for one in incident.requests if (not one.answer.approved if one.answer else one.quiet)]
         incident.emergency, incident.wants_room = None, False
         if incident.untidy:
             reason = (
@@ -57,7 +58,7 @@ def leave(draft: Draft, record: HostRecord, reason: str) -> None:
 def note_return(case: Case, swept_at: float) -> None:
     record = case.record
     if record.incident:
-        record.incident.missed_at = None
+        record.incident.missed_at, record.incident.forgotten = None, False
     if record.left_at is not None and swept_at >= record.left_at:
         record.left_at = None
         case.log("left", "It is in the fleet again.", state=record.state, gone=False)
@@ -71,7 +72,7 @@ def stand_in(fleet: Fleet, cases: Sequence[Case]) -> Case | None:
         if host.incident
     ):
         return None
-    healthy = (case for case in cases if case.record.state is State.ELIGIBLE and case.policy.mode != "observe")
+    healthy = (case for case in cases if is_sound(case.record) and case.policy.mode != "observe")
     return next((case for case in healthy if _leftovers(case)), None)
 
 

@@ -178,11 +178,13 @@ class Orders(Draft):
         """It is gone from the inventory. A sweep that still finds it there takes its incident up again."""
         self._require(Role.PLATFORM)
         record = self._host(host)
-        if record.left_at is not None:
+        if record.left_at is not None and (record.incident is None or record.incident.forgotten):
             raise RefusedError(f"{host} has left the fleet already.")
         if record.holds_a_slot(self.now):
             raise RefusedError(f"The {record.attempts[-1].action} of {host} is under way. Forget it afterwards.")
         leave(self, record, f"{self.actor} says that it has left the fleet: {reason}")
+        if record.incident:
+            record.incident.forgotten = True
 
     def pause(self, reason: str) -> None:
         self._require(Role.PLATFORM)

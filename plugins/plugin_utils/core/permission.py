@@ -122,7 +122,8 @@ def _why_not_unattended(case: Case, action: Action) -> str:
     if action in REPAIRS and (dependent := _what_depends_on_it(case)):
         return dependent
     # A host that is down or has no driver looks the same when a person is working on it.
-    if disruptive and case.incident.was_closed and not any(fault.event for fault in case.incident.causes.values()):
+    logged = any(fault.event and not fault.restarted for fault in case.incident.causes.values())
+    if disruptive and case.incident.was_closed and not logged:
         return "someone else had closed the node, and may be working on it"
     faults = _faults_to_consent_for(case, action)
     lacking = sorted({fault.policy_name for fault in faults if action not in _consented(case, fault)})

@@ -3,6 +3,7 @@
 from functools import partial
 
 from .actions import REPAIRS
+from .capacity import is_sound
 from .case import Case
 from .evacuation import work_on
 from .incident import Validation, summaries
@@ -66,7 +67,7 @@ def _good_peers(case: Case) -> tuple[str, ...]:
 
 
 def _spare(host: HostRecord) -> bool:
-    return host.state is State.ELIGIBLE and host.is_idle and not host.closed
+    return is_sound(host) and host.is_idle and not host.closed
 
 
 def canary_passes(case: Case, validation: Validation) -> bool:

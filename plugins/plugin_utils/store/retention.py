@@ -47,7 +47,7 @@ def _find(connection: Connection, before: float) -> Old:
     story = select(events.c.host, events.c.incident).where(events.c.incident.is_not(None)).distinct()
     kept = {
         *map(tuple, connection.execute(story.where((events.c.at >= before) | events.c.id.in_(select(outbox.c.event))))),
-        *((name, record.incident.number) for name, record in records.items() if record.incident and not record.left_at),
+        *((name, record.incident.number) for name, record in records.items() if _is_open(record) and record.incident),
     }
 
     old, ended = Old(), set()
@@ -80,7 +80,12 @@ def _find(connection: Connection, before: float) -> Old:
 
 
 def _in_open_incident(record: HostRecord | None, at: float) -> bool:
-    return bool(record and record.incident and not record.left_at and at >= record.incident.opened_at)
+    return bool(record and record.incident and _is_open(record) and at >= record.incident.opened_at)
+
+
+def _is_open(record: HostRecord) -> bool:
+    """A host that only dropped out of the sweeps may return, faulty and with our block on it."""
+    return record.incident is not None and not record.incident.forgotten
 
 
 def _delete(connection: Connection, table: Table, column: str, keys: list[int] | list[str]) -> None:

@@ -8,7 +8,7 @@ from .pods import Pod, controller_of
 from .snapshot import Snapshot
 
 # What an evicted container exits with, after SIGTERM or SIGKILL.
-_EVICTED = frozenset({143, 137})
+_EVICTED = (143, 137)
 _INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 _NOT_IGNORED = "as no podFailurePolicy ignores DisruptionTarget"
 # By the reason that the Job would fail with.
@@ -43,9 +43,13 @@ def why_not_together(ranks: Sequence[Pod], snapshot: Snapshot) -> str:
 
 
 def _failure(job: Json, pods: Sequence[Pod]) -> str:
+    return next(filter(None, (_failure_on(code, job, pods) for code in _EVICTED)), "")
+
+
+def _failure_on(exit_code: int, job: Json, pods: Sequence[Pod]) -> str:
     spec = job["spec"]
     rules = spec.get("podFailurePolicy", {}).get("rules", ())
-    action = next((rule["action"] for rule in rules if _matches_eviction(rule)), "Count")
+    action = next((rule["action"] for rule in rules if _matches_eviction(rule, exit_code)), "Count")
     if action != "Count":
         return {"Ignore": "", "FailIndex": "FailedIndexes"}.get(action, "PodFailurePolicy")
     if "backoffLimitPerIndex" in spec:
@@ -55,9 +59,11 @@ def _failure(job: Json, pods: Sequence[Pod]) -> str:
     return "BackoffLimitExceeded" if job.get("status", {}).get("failed", 0) + len(pods) > spec["backoffLimit"] else ""
 
 
-def _matches_eviction(rule: Json) -> bool:
+def _matches_eviction(rule: Json, exit_code: int) -> bool:
     if codes := rule.get("onExitCodes"):
-        return _EVICTED.isdisjoint(codes["values"]) == bool(codes["operator"] == "NotIn")
+        # One container may have ended well by then, so a rule that names it cannot be counted on.
+        dependable = rule["action"] != "Ignore" or not codes.get("containerName")
+        return dependable and (exit_code in codes["values"]) != bool(codes["operator"] == "NotIn")
     return {"type": "DisruptionTarget", "status": "True"} in (rule.get("onPodConditions") or ())
 
 
