@@ -231,3 +231,12 @@ def test_a_faulty_gpu_that_turns_up_in_another_host_needs_a_persons_acceptance(i
     assert f"GPU {gpus[0]['serial']} had Xid 79 on 0000:18:00 in node-1" in reason
     rig.approve("restore", "node-2")
     assert (rig.run("5m").state("node-2"), rig.records.fleet.pulled) == ("eligible", {})
+
+
+def test_a_tool_that_someone_installs_is_no_longer_called_missing():
+    rig, lacking = Rig(mode="approve"), {"detail": "dcgmi for dcgm"}
+    rig._check_tools = lambda *_: lacking
+    rig.fault(79)
+    assert "missing_tools" in rig.run("1h").holds()
+    lacking.clear()
+    assert ("missing_tools" in rig.run("15m").holds(), rig.pages()) == (False, ["missing_tools"])

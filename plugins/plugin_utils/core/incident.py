@@ -234,6 +234,7 @@ class Incident:
     logs_caught_up: bool = False
     """The logs of a boot that ended unseen were asked for afterwards."""
     missing_tools: str | None = None
+    tools_at: float = 0
 
     # Validation and return
     validation: Validation | None = None

@@ -17,6 +17,8 @@ from .tracking import close_events
 from .validation_settings import CROSS_HOST
 from .values import MINUTE
 
+# Someone may have installed a missing tool since.
+TOOLS_AGAIN = 15 * MINUTE
 PEERS_EACH_SIDE = 2
 
 
@@ -126,7 +128,7 @@ def check_tools(case: Case) -> None:
         return
     if incident.missing_tools:
         case.page("missing_tools", f"Its validation will need {incident.missing_tools}.", waits_for="hardware")
-    elif incident.missing_tools is None:
+    if incident.missing_tools is None or (incident.missing_tools and case.now >= incident.tools_at + TOOLS_AGAIN):
         tests = (*tests_for(case), *({CROSS_HOST} & set(wanted(case))))
         if tests:
             case.do(Task.CHECK_TOOLS, "Checks that the tools for its validation are there.", tests=tests)
@@ -134,4 +136,4 @@ def check_tools(case: Case) -> None:
 
 def tools_checked(case: Case, report: Report) -> None:
     if not report.error:
-        case.incident.missing_tools = report.detail
+        case.incident.missing_tools, case.incident.tools_at = report.detail, case.now
