@@ -1,6 +1,6 @@
 """The judge of a soak. It reads only the history, and imports nothing of the product.
 
-Run as a script, it judges a saved history.
+Run as a script, it judges the history on its standard input.
 """
 
 import json

@@ -66,10 +66,10 @@ class OnKubernetes(ExitStack):
     def uncordon(self, name):
         self._cluster.uncordon(name)
 
-    def submit(self, job, kind, prefer=None, require=None):
+    def submit(self, job, kind, prefer):
         wish = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [prefer or "any"]}]}
         preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": wish}]}
-        pod = {"gpus": 1, "node": require, "labels": {"app": job}, "affinity": {"nodeAffinity": preferred}}
+        pod = {"gpus": 1, "labels": {"app": job}, "affinity": {"nodeAffinity": preferred}}
         if kind == "service":
             template = pod_template(annotations=declare("inference"), **pod)
             path, spec = DEPLOYMENTS, {"selector": {"matchLabels": {"app": job}}, "template": template}
@@ -135,7 +135,7 @@ class OnKubernetes(ExitStack):
             "started": True,
             "ready": is_ready(pod),
             "completed": phase == "Succeeded",
-            "stopped": deleted or "deletionTimestamp" in metadata,
+            "stopped": phase != "Succeeded" and (deleted or "deletionTimestamp" in metadata),
             "ended": deleted or phase in ("Succeeded", "Failed"),
         }
         for what, holds in states.items():

@@ -63,13 +63,12 @@ class OnSlurm(ExitStack):
     def uncordon(self, name):
         self._slurm.resume(name)
 
-    def submit(self, job, kind, prefer=None, require=None):
+    def submit(self, job, kind, prefer):
         folder, script = self._checkpoints / job, self._slurm.folder / f"{job}.sh"
         who = {"host": "$SLURMD_NODENAME", "job": job, "run": job}
         notes = {what: self._history.shell(what, **who) for what in ("started", "checkpointed", "ended")}
         script.write_text(JOB.format(folder=folder, **notes))
         options = ["--parsable", f"--job-name={job}", "--gres=gpu:1", "--requeue", "--open-mode=append"]
-        options += [f"--nodelist={require}"] * bool(require)
         options += [f"--comment=gpufleet: checkpoint={folder} signal=B:USR1"] * (kind == "checkpointing")
         if not prefer:
             self._slurm.run("sbatch", *options, script)

@@ -11,14 +11,6 @@ TRIES_AT_AN_INCURABLE_FAULT = 2
 
 
 @dataclass
-class Job:
-    name: str
-    kind: str
-    case: "Case | None"
-    rounds: int = 0
-
-
-@dataclass
 class Case:
     """An incident under way."""
 
@@ -29,16 +21,24 @@ class Case:
     over: bool = False
 
 
+@dataclass
+class Job:
+    name: str
+    kind: str
+    case: Case | None
+    rounds: int = 0
+
+
 class Owners:
     def __init__(self, history, scheduler):
         self._history, self._scheduler, self._count, self.jobs = history, scheduler, 0, {}
 
-    def submit(self, kind="batch", case=None, **where):
+    def submit(self, kind="batch", case=None):
         self._count += 1
         job = Job(f"job-{self._count:03}", kind, case)
         self.jobs[job.name] = job
         self._history.add("submitted", job=job.name, kind=kind)
-        self._scheduler.submit(job.name, kind, **where)
+        self._scheduler.submit(job.name, kind, prefer=case and case.host)
         return job.name
 
     def tend(self):
@@ -76,15 +76,9 @@ class Operator:
     def is_free(self, name):
         return name not in self.cases and self._status[name]["state"] == "eligible"
 
-    def begin(self, name, incident):
-        story, case = incident.story, Case(incident, name)
+    def begin(self, case):
+        name, story = case.host, case.incident.story
         self.cases[name] = case
-        if incident.job:
-            self._owners.submit(incident.job, case, prefer=name)
-        return lambda: self._break(case, story)
-
-    def _break(self, case, story):
-        name = case.host
         if story.cordon:
             self._history.add("cordoned", host=name)
             self._scheduler.cordon(name)
@@ -99,7 +93,7 @@ class Operator:
             holds = {hold["code"] for hold in seen["holds"]}
             if seen["state"] == "eligible" and self._history.find("boot", "reset", host=case.host, since=case.since):
                 self._end(case)
-            elif "service" in holds:
+            elif "service" in holds and not self._history.find("serviced", host=case.host, since=case.since):
                 self._hosts[case.host].swap_gpu(case.incident.device)
                 self._gpufleet("serviced", case.host)
             elif case.denied and story.answer == "relent" and "denied" in holds:

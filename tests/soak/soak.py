@@ -11,7 +11,7 @@ from tests.site import Site
 from tests.soak.chaos import Chaos, Controller
 from tests.soak.history import History
 from tests.soak.hosts import Host
-from tests.soak.people import Operator, Owners
+from tests.soak.people import Case, Operator, Owners
 from tests.soak.script import CONSENT, GPUS
 
 POLICY = {
@@ -80,14 +80,12 @@ class Soak:
         operator.read_status()
         operator.tend()
         self._owners.tend()
-        free = [name for name in incidents if incidents[name] and operator.is_free(name)]
-        known = set(self._owners.jobs)
-        faults = [operator.begin(name, incidents[name].pop(0)) for name in free]
+        cases = [Case(course.pop(0), name) for name, course in incidents.items() if course and operator.is_free(name)]
+        jobs = [self._owners.submit(case.incident.job, case) for case in cases if case.incident.job]
         with suppress(TimeoutError):  # The fleet may be full.
-            new = set(self._owners.jobs) - known
-            wait_for(lambda: all(self.history.find("started", job=job) for job in new), "jobs to start", timeout=5)
-        for inject in faults:
-            inject()
+            wait_for(lambda: all(self.history.find("started", job=job) for job in jobs), "jobs to start", timeout=5)
+        for case in cases:
+            operator.begin(case)
         self._script.chance.choice(self._hosts).log_noise()
         return self._to_come() or self._faulty()
 

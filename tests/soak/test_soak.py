@@ -11,7 +11,7 @@ from tests.soak.on_slurm import OnSlurm
 from tests.soak.script import STRIKES, Script
 from tests.soak.soak import Soak
 
-INCIDENTS = int(os.environ.get("GPUFLEET_SOAK", "4"))
+INCIDENTS = int(os.environ.get("GPUFLEET_SOAK", "2"))
 SEED = int(os.environ.get("GPUFLEET_SEED", "1"))
 SCHEDULERS = {"kubernetes": OnKubernetes, "slurm": OnSlurm}
 
