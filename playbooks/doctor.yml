@@ -21,4 +21,10 @@
       ansible.builtin.debug:
         var: __doctor.lines
       run_once: true
-      failed_when: not __doctor.ready
+
+    - name: Fail on a problem
+      ansible.builtin.assert:
+        that: __doctor.ready
+        fail_msg: A finding above is a problem.
+        quiet: true
+      run_once: true

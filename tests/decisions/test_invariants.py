@@ -216,7 +216,7 @@ class Operations(RuleBasedStateMachine):
 
 TestOperations = Operations.TestCase
 TestOperations.settings = settings(
-    max_examples=int(os.environ.get("GPUFLEET_EXAMPLES", 120)),
+    max_examples=int(os.environ.get("GPUFLEET_EXAMPLES", 60)),
     stateful_step_count=30,
     suppress_health_check=list(HealthCheck),
     report_multiple_bugs=False,

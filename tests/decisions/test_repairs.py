@@ -213,3 +213,11 @@ def test_the_logs_of_a_lost_host_are_saved_once_it_is_back():
     rig.machine.dead = True
     rig.run("2h")
     assert (rig.actions(), len(rig.logged("logs"))) == (["quarantine", "power_cycle", "restore"], 1)
+
+
+def test_status_stops_asking_for_hardware_work_as_soon_as_it_is_done():
+    rig = Rig(xids={79: {"action": "service"}}, consent={"xid_79": "service"})
+    rig.fault(79)
+    assert "service" in rig.run("10m").holds()
+    rig.order("serviced", ONE, "a new GPU")
+    assert rig.holds() == {}

@@ -31,7 +31,8 @@ def when_under_repair(case: Case) -> None:
         )
     elif case.now >= attempt.deadline:
         took = show_duration(attempt.deadline - attempt.started_at)
-        what = "it did not come back" if REACH in case.record.unknown else "it never showed that it had restarted"
+        sign = "its reset had worked" if attempt.action is Action.RESET_GPU else "it had restarted"
+        what = "it did not come back" if REACH in case.record.unknown else f"it never showed that {sign}"
         attempt.failure = f"{what} within {took}"
         _failed(case, attempt)
     else:

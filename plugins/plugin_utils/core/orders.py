@@ -170,7 +170,7 @@ class Orders(Draft):
             self.move(record, State.UNDER_REPAIR, "Serviced by hand.")
         elif record.attempts[-1].action is not Action.SERVICE:
             raise RefusedError(f"The {record.attempts[-1].action} of {host} is under way, not a service.")
-        record.attempts[-1].done_at = self.now
+        record.attempts[-1].done_at, record.steps, record.holds = self.now, [], []
         _forgive_misses(record)
         self.log("order", f"{self.actor} finished its service: {note}", record)
 

@@ -36,8 +36,10 @@ class ApiError(SchedulerError):
         self.status = status
         causes = (answer.get("details") or {}).get("causes") or ()
         self.budget = " ".join(cause.get("message", "") for cause in causes if cause.get("reason") == BUDGET)
-        hint = " Compare the account's rights with deploy/rbac.yml." if status == HTTPStatus.FORBIDDEN else ""
-        super().__init__(f"Kubernetes answered {status} to {request}: {answer.get('message', 'no reason given')}{hint}")
+        said = f"Kubernetes answered {status} to {request}: {answer.get('message', 'no reason given')}"
+        # An API server that is starting forbids everything for a moment.
+        hint = f"{said.rstrip('.')}. If that lasts, compare the account's rights with deploy/rbac.yml."
+        super().__init__(hint if status == HTTPStatus.FORBIDDEN else said)
 
 
 class Api:
