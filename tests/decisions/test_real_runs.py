@@ -98,11 +98,9 @@ def test_runs_killed_at_seeded_points(tmp_path, seed):
     assert_each_fault_was_repaired_once(site, faults)
 
 
-@pytest.mark.parametrize("store", ["sqlite", pytest.param("postgres_url", marks=pytest.mark.lab)])
-def test_four_runs_at_once(tmp_path, request, store):
+def test_four_runs_at_once(tmp_path):
+    """On SQLite. tests/awx/test_scale_out.py and the soak overlap runs on PostgreSQL."""
     site = Site.standin(tmp_path, **UNATTENDED)
-    if store != "sqlite":
-        site.set(store=request.getfixturevalue(store))
     for host in site.hardware.values():
         host.xid(79)
     runs = [site.start("ansible-playbook", "-i", site.inventory, "gpufleet.repair.sweep") for _ in range(4)]

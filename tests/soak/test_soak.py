@@ -17,7 +17,7 @@ SCHEDULERS = {"kubernetes": OnKubernetes, "slurm": OnSlurm}
 
 
 @pytest.mark.lab
-@pytest.mark.parametrize("scheduler", SCHEDULERS)
+@pytest.mark.parametrize("scheduler", SCHEDULERS if "GPUFLEET_SOAK" in os.environ else ["kubernetes"])
 def test_soak(scheduler, tmp_path, ssh_hosts, postgres):
     with ExitStack() as stack:
         soak = Soak(Script(SEED, INCIDENTS), tmp_path, SCHEDULERS[scheduler], ssh_hosts, postgres, stack)
