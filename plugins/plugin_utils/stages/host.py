@@ -44,10 +44,9 @@ class HostStage(Stage):
         return self.begin([self.host])
 
     def module(self, name: str, deadline: float, /, **arguments: Any) -> Result:
-        full_name, detached = name if "." in name else f"gpufleet.repair.{name}", bool(self._task.async_val)
         try:
             with self._tidying(), _deadline(deadline + LOGIN_TIME):
-                result = self._execute_module(full_name, arguments, task_vars=self.variables, wrap_async=detached)
+                result = self._send(name if "." in name else f"gpufleet.repair.{name}", arguments)
         except AnsibleConnectionFailure as error:
             raise NoAnswerError(_one_line(error.message)) from None
         except AnsibleError as error:
@@ -58,6 +57,16 @@ class HostStage(Stage):
                 f"{kept.get('msg', '')} {kept.get('module_stderr') or kept.get('module_stdout', '')}"
             )
         return dict(plain(kept))
+
+    def _send(self, name: str, arguments: dict[str, Any], tries: int = 3) -> Result:
+        detached = bool(self._task.async_val)
+        try:
+            return dict(self._execute_module(name, dict(arguments), task_vars=self.variables, wrap_async=detached))
+        except AnsibleConnectionFailure as error:
+            # If ssh ends while a module is piped in, Ansible may drop its reason. Half a module cannot have run.
+            if tries > 1 and isinstance(error.__cause__, BrokenPipeError):
+                return self._send(name, arguments, tries - 1)
+            raise
 
     @contextmanager
     def _tidying(self) -> Iterator[None]:
@@ -146,4 +155,5 @@ def _deadline(seconds: float) -> Iterator[None]:
 def _one_line(text: str) -> str:
     """The end of a long error, where SSH and Python put the cause."""
     lines = [line for line in text.splitlines() if "debug1:" not in line and not line.startswith("debug")]
-    return " ".join(" ".join(lines).split())[-_MAX_ERROR:]
+    whole = " ".join(" ".join(lines).split())
+    return whole if len(whole) <= _MAX_ERROR else f"... {whole[-_MAX_ERROR:].split(maxsplit=1)[-1]}"
