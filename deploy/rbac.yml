@@ -20,7 +20,7 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list]
-  # Whether a replica's replacement is ready, and whether a Job would outlive an eviction.
+  # Whether a replica's replacement is ready, and whether a job would outlive an eviction.
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [list]
@@ -29,6 +29,12 @@ rules:
     verbs: [list]
   - apiGroups: [jobset.x-k8s.io]
     resources: [jobsets]
+    verbs: [list]
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, paddlejobs, jaxjobs]
+    verbs: [list]
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs]
     verbs: [list]
   # GPUs that are handed out through DRA.
   - apiGroups: [resource.k8s.io]

@@ -18,6 +18,7 @@ from tests.lab.kubernetes import (
     PODS,
     declare,
     is_ready,
+    pod_template,
     scheduler_for,
     work_on,
 )
@@ -110,6 +111,41 @@ def test_force_removes_a_stuck_pod_only_after_its_grace_period(cluster, kubernet
     kubernetes.evict("a", saving, force=True)
     kubernetes.evict("b", stuck, force=True)
     assert leaving(cluster) == ["saving"]
+
+
+def define(cluster, api_version, kind, scope="Namespaced", fields=None):
+    """Add a kind, whose spec by default takes any fields, and return where its objects go."""
+    (group, version), plural = api_version.split("/"), f"{kind.lower()}s"
+    takes = {"properties": fields} if fields else {"x-kubernetes-preserve-unknown-fields": True}
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": {"type": "object", **takes}}}}
+    versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
+    spec = {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": versions}
+    definition = {"metadata": {"name": f"{plural}.{group}"}, "spec": spec}
+    cluster.send("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
+    path = f"/apis/{api_version}{'' if scope == 'Cluster' else '/namespaces/default'}/{plural}"
+    wait_for(lambda: cluster.find(path) and cluster.find(f"/apis/{group}"), f"{plural} to be served")
+    return path
+
+
+def test_the_account_reads_the_restart_rules_of_operators(cluster, kubernetes):
+    rules = {
+        "a": ("kubeflow.org/v1", "PyTorchJob", {"runPolicy": {"backoffLimit": 0}}),
+        "b": ("batch.volcano.sh/v1alpha1", "Job", {"policies": [{"event": "PodEvicted", "action": "AbortJob"}]}),
+    }
+    paths = {node: define(cluster, version, kind) for node, (version, kind, _) in rules.items()}
+    for node, (version, kind, spec) in rules.items():
+        of_kind = {"apiVersion": version, "kind": kind}
+        made = cluster.send("POST", paths[node], {**of_kind, "metadata": {"name": "train"}, "spec": spec})
+        pod = pod_template(node=node, annotations=declare("checkpointable", checkpoint="/ckpt"))
+        owner = {**of_kind, "name": "train", "uid": made["metadata"]["uid"], "controller": True}
+        cluster.send("POST", PODS, {**pod, "metadata": {**pod["metadata"], "name": node, "ownerReferences": [owner]}})
+    wait_for(lambda: sum(map(is_ready, cluster.pods())) == len(rules), "the pods to be ready")
+
+    assert "runPolicy.backoffLimit" in work_on(kubernetes, "a").note
+    assert "AbortJob on PodEvicted" in work_on(kubernetes, "b").note
+    for path in paths.values():
+        cluster.send("PATCH", f"{path}/train", {"spec": {"runPolicy": None, "policies": None}})
+    assert [view.work[0].kind for view in kubernetes.survey(rules).values()] == ["checkpointable"] * 2
 
 
 LWS = "leaderworkerset.sigs.k8s.io"
@@ -308,21 +344,8 @@ def test_admissions_are_paused_and_put_back_as_they_were(cluster):
     with pytest.raises(SchedulerError, match="no Kueue"):
         kubernetes.set_admissions(True)
 
-    spec = {
-        "type": "object",
-        "properties": {"stopPolicy": {"type": "string", "enum": ["None", "Hold", "HoldAndDrain"]}},
-    }
-    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
-    definition = {
-        "group": "kueue.x-k8s.io",
-        "scope": "Cluster",
-        "names": {"kind": "ClusterQueue", "plural": "clusterqueues"},
-        "versions": [{"name": "v1beta2", "served": True, "storage": True, "schema": schema}],
-    }
-    definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-    cluster.send("POST", definitions, {"metadata": {"name": "clusterqueues.kueue.x-k8s.io"}, "spec": definition})
-    queues = "/apis/kueue.x-k8s.io/v1beta2/clusterqueues"
-    wait_for(lambda: cluster.find(queues) and cluster.find("/apis/kueue.x-k8s.io"), "ClusterQueues to be served")
+    fields = {"stopPolicy": {"type": "string", "enum": ["None", "Hold", "HoldAndDrain"]}}
+    queues = define(cluster, "kueue.x-k8s.io/v1beta2", "ClusterQueue", "Cluster", fields)
     for name, policy in before.items():
         kind = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ClusterQueue"}
         cluster.send("POST", queues, {**kind, "metadata": {"name": name}, "spec": {"stopPolicy": policy}})

@@ -16,15 +16,18 @@ TEMPLATE_HASH = "pod-template-hash"
 DETACHED = "gpufleet.io/detached"
 # A pre-flight container reports here, and keeps nothing.
 _REPORTS = f"/{detectors.FOLDER}"
+VOLCANO, VOLCANO_JOB = "batch.volcano.sh", "Volcano job"
+_KUEUE_GROUP = "kueue.x-k8s.io/pod-group-name"
+_STATUSES = ("initContainerStatuses", "containerStatuses")
 
 # Each kind of group, and the labels whose values name one. The first kind that fits wins.
 _GROUP_LABELS = {
     "JobSet": ("jobset.sigs.k8s.io/jobset-name",),
     "LeaderWorkerSet": ("leaderworkerset.sigs.k8s.io/name", "leaderworkerset.sigs.k8s.io/group-index"),
     "Kubeflow job": ("training.kubeflow.org/job-name",),
-    "Volcano job": ("volcano.sh/job-name",),
+    VOLCANO_JOB: ("volcano.sh/job-name",),
     "Ray cluster": ("ray.io/cluster",),
-    "Kueue pod group": ("kueue.x-k8s.io/pod-group-name",),
+    "Kueue pod group": (_KUEUE_GROUP,),
     "pod group": ("scheduling.x-k8s.io/pod-group",),
 }
 
@@ -59,6 +62,9 @@ class Pod:
     stop_by: float | None
     """When its grace period ends, if it was told to stop."""
     ready: bool
+    restart_policy: str
+    restarts: int
+    """How often its containers were started again in place."""
     probed: bool
     """It has a readiness probe, as a server does."""
     terminal: bool
@@ -83,6 +89,8 @@ class Pod:
             started_at=_moment(status.get("startTime")),
             stop_by=_moment(metadata.get("deletionTimestamp")),
             ready=is_ready(pod) is True,
+            restart_policy=spec.get("restartPolicy", "Always"),
+            restarts=sum(each.get("restartCount", 0) for kind in _STATUSES for each in status.get(kind, ())),
             probed=any("readinessProbe" in container for container in spec["containers"]),
             terminal=any(container.get("tty") and container.get("stdin") for container in spec["containers"]),
             pinned=bool(setters(pod, "nodeName")),
@@ -114,7 +122,7 @@ class Pod:
     @property
     def labelled_group(self) -> str:
         kind = self._group_kind
-        return kind and "/".join([f"{kind} {self.namespace}", *self.group_labels.values()])
+        return kind and "/".join([f"{kind} {self.namespace}", *map(self._group_value, _GROUP_LABELS[kind])])
 
     @property
     def group_labels(self) -> dict[str, str]:
@@ -124,7 +132,11 @@ class Pod:
 
     @property
     def _group_kind(self) -> str:
-        return next((kind for kind, keys in _GROUP_LABELS.items() if all(key in self.labels for key in keys)), "")
+        return next((kind for kind, keys in _GROUP_LABELS.items() if all(map(self._group_value, keys))), "")
+
+    def _group_value(self, key: str) -> str:
+        """Kueue also takes a group's name from an annotation."""
+        return self.labels.get(key) or (self.annotations.get(key, "") if key == _KUEUE_GROUP else "")
 
     @property
     def bypass(self) -> str:
@@ -145,8 +157,12 @@ def is_ready(thing: Json) -> bool | None:
 
 
 def controller_of(thing: Json) -> Controller | None:
-    owners = thing["metadata"].get("ownerReferences", ())
-    return next((Controller(owner["kind"], owner["name"]) for owner in owners if owner.get("controller")), None)
+    for owner in thing["metadata"].get("ownerReferences", ()):
+        if owner.get("controller"):
+            # Volcano calls its kind Job too.
+            is_volcano = owner["kind"] == "Job" and owner.get("apiVersion", "").startswith(f"{VOLCANO}/")
+            return Controller(VOLCANO_JOB if is_volcano else owner["kind"], owner["name"])
+    return None
 
 
 def _controller(pod: Json) -> Controller | None:

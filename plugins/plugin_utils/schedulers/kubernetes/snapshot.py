@@ -8,11 +8,11 @@ from ...core.work import WorkClass, Workload
 from ...core.work_classes import from_annotations
 from .api import Api, ApiError, Json, annotations, is_name
 from .gpus import DRA, GpuResources
-from .pods import Pod
+from .pods import VOLCANO, VOLCANO_JOB, Pod
 
 _PODS = "/api/v1/pods"
 _UNFINISHED = ("status.phase!=Succeeded", "status.phase!=Failed")
-_BULKY = ("template", "replicatedJobs")
+_BULKY = ("template", "replicatedJobs", "ReplicaSpecs")
 
 
 class Snapshot:
@@ -22,7 +22,7 @@ class Snapshot:
         self._api, self._resources, self._whole = api, resources, whole
         self._families: dict[tuple[str, str] | None, dict[str, list[Pod]]] = {}
         self._objects: dict[tuple[str, str], dict[tuple[str, str], Json]] = {}
-        self._groups: dict[str, str | None] = {}
+        self._groups: dict[tuple[str, str], str | None] = {}
 
     def pods_on(self, node: str) -> list[Pod]:
         if self._whole:
@@ -53,6 +53,12 @@ class Snapshot:
     def job_set(self, pod: Pod, name: str) -> Json | None:
         return self._if_readable("jobset.x-k8s.io", "jobsets", pod.namespace, name)
 
+    def kubeflow_job(self, pod: Pod, kind: str) -> Json | None:
+        return self._if_readable("kubeflow.org/v1", f"{kind.lower()}s", pod.namespace, pod.managed_by(kind))
+
+    def volcano_job(self, pod: Pod) -> Json | None:
+        return self._if_readable(VOLCANO, "jobs", pod.namespace, pod.managed_by(VOLCANO_JOB))
+
     def claim(self, pod: Pod, name: str) -> Json | None:
         return self._if_readable(DRA, "resourceclaims", pod.namespace, name)
 
@@ -82,12 +88,14 @@ class Snapshot:
 
     def _if_readable(self, group: str, plural: str, namespace: str, name: str) -> Json | None:
         """An object of a kind that the cluster may lack, or that the account may have no right to list."""
+        kind = group, plural
         try:
-            if group not in self._groups:
-                self._groups[group] = self._api.group(group)
-            return self._named(path, plural, namespace, name) if (path := self._groups[group]) else None
+            if kind not in self._groups:
+                # Where several operators share a group, its preferred version may be another's.
+                self._groups[kind] = f"/apis/{group}" if "/" in group else self._api.group(group)
+            return self._named(path, plural, namespace, name) if (path := self._groups[kind]) else None
         except ApiError:
-            self._groups[group] = None
+            self._groups[kind] = None
             return None
 
     def _named(self, group: str, plural: str, namespace: str, name: str) -> Json | None:
@@ -107,8 +115,9 @@ def _slim(thing: Json) -> Json:
     """Without the parts that take most of its memory."""
     thing["metadata"].pop("managedFields", None)
     annotations(thing).pop("kubectl.kubernetes.io/last-applied-configuration", None)
-    for part in _BULKY:
-        thing["spec"].pop(part, None)
+    thing["spec"] = {key: part for key, part in thing["spec"].items() if not key.endswith(_BULKY)}
+    for task in thing["spec"].get("tasks", ()):
+        task.pop("template", None)
     return thing
 
 

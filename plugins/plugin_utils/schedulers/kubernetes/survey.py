@@ -61,16 +61,19 @@ class Survey:
 
     def _with_work(self, name: str, view: NodeView) -> NodeView:
         pods = self._snapshot.pods_on(name)
-        work = tuple(self._workload(pod) for pod in pods if not pod.resident)
+        work = tuple(self._workload(pod, view.ours) for pod in pods if not pod.resident)
         residents = {pod.uid: str(pod) for pod in pods if pod.resident}
         return replace(view, work=work, residents=tuple(residents.values()), resident_ids=tuple(residents))
 
-    def _workload(self, pod: Pod) -> Workload:
+    def _workload(self, pod: Pod, blocked: bool) -> Workload:
         declared, gpus = from_annotations(pod.annotations), self._gpus(pod, pod.node)
         group, ranks = self._snapshot.group(pod)
         kind = classes.classify(pod, declared, gpus, grouped=bool(group))
         movable = classes.may_be_moved(kind, declared)
-        no_restart = restarts.why_not_by_itself(pod) or (self._why_not_together(pod, group, ranks) if movable else "")
+        no_restart = restarts.why_not_by_itself(pod)
+        # Whoever is asked to interrupt work on a blocked node must also know whether that ends it for good.
+        if not no_restart and (movable or blocked):
+            no_restart = self._why_not_together(pod, group, ranks)
         workload = Workload(
             id=pod.uid,
             name=str(pod),

@@ -1,14 +1,14 @@
-"""Whether evicted pods would start again elsewhere. Each function says why not, or nothing if they would."""
+"""Whether a Job, or else its JobSet, outlives the eviction of its pods."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
-from .api import Json, labels
-from .pods import Pod, controller_of
-from .snapshot import Snapshot
+from ..api import Json, labels
+from ..pods import Pod, controller_of
+from ..snapshot import Snapshot
 
-# What an evicted container exits with, after SIGTERM or SIGKILL.
-_EVICTED = (143, 137)
+# What an evicted container exits with: after SIGTERM, after SIGKILL, or with an error for the signal or a lost peer.
+EVICTED = (143, 137, 1)
+UNREADABLE = "cannot be read (deploy/rbac.yml has the right)"
 _INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 _NOT_IGNORED = "as no podFailurePolicy ignores DisruptionTarget"
 # By the reason that the Job would fail with.
@@ -19,31 +19,29 @@ _FAILURES = {
 }
 
 
-def why_not_by_itself(pod: Pod) -> str:
-    if pod.controller is None:
-        return "it has no controller, so nothing starts it again"
-    return "it names its node in nodeName, so it would start again in the same place" if pod.pinned else ""
-
-
-def why_not_together(ranks: Sequence[Pod], snapshot: Snapshot) -> str:
-    by_job = defaultdict(list)
-    for rank in ranks:
-        by_job[rank.managed_by("Job")].append(rank)
-    for pods in by_job.values():
-        if not ((job := snapshot.job(pods[0])) and (failure := _failure(job, pods))):
-            continue
-        owner = controller_of(job)
-        if not (owner and owner.kind == "JobSet"):
-            return _FAILURES[failure]
-        if not (job_set := snapshot.job_set(pods[0], owner.name)):
-            return f"{_FAILURES[failure]}, and its JobSet cannot be read (deploy/rbac.yml has the right)"
-        if not _restarts(job_set, job, failure):
-            return f"{_FAILURES[failure]}, and its JobSet's failurePolicy would not restart it"
+def why_not(pods: Sequence[Pod], snapshot: Snapshot) -> str:
+    if not (job := snapshot.job(pods[0])):
+        return "its Job is gone"
+    if not (failure := _failure(job, pods)):
+        return ""
+    owner = controller_of(job)
+    if not (owner and owner.kind == "JobSet"):
+        return _FAILURES[failure]
+    if not (job_set := snapshot.job_set(pods[0], owner.name)):
+        return f"{_FAILURES[failure]}, and its JobSet {UNREADABLE}"
+    if not _restarts(job_set, job, failure):
+        return f"{_FAILURES[failure]}, and its JobSet's failurePolicy would not restart it"
     return ""
 
 
+def retries_left(job: Json, pods: Sequence[Pod]) -> int:
+    """Failed pods and restarted containers each count against the limit, and the two are not added."""
+    used = max(job.get("status", {}).get("failed", 0), sum(pod.restarts for pod in pods))
+    return int(job["spec"]["backoffLimit"] - used)
+
+
 def _failure(job: Json, pods: Sequence[Pod]) -> str:
-    return next(filter(None, (_failure_on(code, job, pods) for code in _EVICTED)), "")
+    return next(filter(None, (_failure_on(code, job, pods) for code in EVICTED)), "")
 
 
 def _failure_on(exit_code: int, job: Json, pods: Sequence[Pod]) -> str:
@@ -56,7 +54,7 @@ def _failure_on(exit_code: int, job: Json, pods: Sequence[Pod]) -> str:
         counts = (pod.annotations.get(_INDEX_FAILURES, "") for pod in pods)
         if max(int(count) if count.isdecimal() else 0 for count in counts) >= spec["backoffLimitPerIndex"]:
             return "FailedIndexes"
-    return "BackoffLimitExceeded" if job.get("status", {}).get("failed", 0) + len(pods) > spec["backoffLimit"] else ""
+    return "BackoffLimitExceeded" if len(pods) > retries_left(job, pods) else ""
 
 
 def _matches_eviction(rule: Json, exit_code: int) -> bool:
