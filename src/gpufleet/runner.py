@@ -1,5 +1,6 @@
 """Running the collection's playbooks through ansible-runner."""
 
+import math
 import os
 import re
 import shlex
@@ -37,13 +38,17 @@ class Run:
     failures: list[Json] = field(default_factory=list)
     complaints: list[str] = field(default_factory=list)
     stop: threading.Event = field(default_factory=threading.Event)
+    patience: float = math.inf
+    stalled: bool = False
+    _heard_at: float = field(default_factory=time.monotonic)
     _pid: int | None = None
     _kill_at: float | None = None
     _reached_its_end: bool = False
 
     def must_be_killed(self) -> bool:
         """Once told to stop, Ansible is interrupted first: its workers have their own sessions, and outlive a kill."""
-        if self.stop.is_set() and self._kill_at is None:
+        self.stalled |= time.monotonic() - self._heard_at > self.patience
+        if (self.stop.is_set() or self.stalled) and self._kill_at is None:
             self._kill_at = time.monotonic() + (_GRACE if self._pid else 0)
             if self._pid:
                 with suppress(ProcessLookupError):
@@ -51,7 +56,7 @@ class Run:
         return self._kill_at is not None and time.monotonic() >= self._kill_at
 
     def on_event(self, event: Json) -> bool:
-        data = event.get("event_data", {})
+        data, self._heard_at = event.get("event_data", {}), time.monotonic()
         if event["event"] == "playbook_on_start":
             self._pid = event["pid"]
         self._reached_its_end |= event["event"] == "playbook_on_stats"
@@ -67,6 +72,8 @@ class Run:
 
     def raise_if_it_stopped(self, status: int | None) -> None:
         """A stage that fails for one host is that host's problem. Anything else ends the command."""
+        if self.stalled:
+            raise errors.RepairError(f"Ansible said nothing for {self.patience:.0f}s, and was ended.")
         for failure in self.failures:
             if failure["action"] == "ansible.builtin.fail":
                 raise errors.InputError(" ".join([failure["msg"], *self._parse_warnings()]))
@@ -93,9 +100,10 @@ def run_playbook(
     handler: Handler,
     environment: Mapping[str, str] | None = None,
     stop: threading.Event | None = None,
+    patience: float = math.inf,
 ) -> list[str]:
-    """Returns the problems of single hosts. Setting `stop` ends the run where it stands."""
-    run = Run(handler, stop=stop or threading.Event())
+    """Returns the problems of single hosts. `stop`, or `patience` seconds of silence, ends the run where it stands."""
+    run = Run(handler, stop=stop or threading.Event(), patience=patience)
     with tempfile.TemporaryDirectory(prefix="gpufleet-") as private:
         finished = ansible_runner.run(
             private_data_dir=private,

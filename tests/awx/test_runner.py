@@ -16,9 +16,9 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", environment(tmp_path))
     monkeypatch.chdir(tmp_path)
 
-    def run(**play):
+    def run(patience=300, **play):
         (tmp_path / "own.yml").write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, **play}]))
-        run_playbook("doctor", ["own.yml"], lambda *_: None)
+        run_playbook("doctor", ["own.yml"], lambda *_: None, patience=patience)
 
     return run
 
@@ -34,3 +34,8 @@ def test_a_large_result_arrives_whole_and_the_environment_is_not_on_disk(run):
 def test_a_run_that_was_killed_has_not_succeeded(run):
     with pytest.raises(RepairError, match="killed"):
         run(hosts="{{ lookup('pipe', 'kill -KILL $PPID') }}")
+
+
+def test_a_run_that_hangs_is_ended(run):
+    with pytest.raises(RepairError, match="said nothing for 2s"):
+        run(patience=2, tasks=[{"ansible.builtin.pause": {"minutes": 5}}])

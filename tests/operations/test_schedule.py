@@ -34,6 +34,7 @@ def test_a_timer_then_a_watch_then_nothing(site):
     schedule(site, kind="timer", interval="1h30m", environment_file="/etc/gpufleet.env")
     written = units(site)
     assert "OnUnitActiveSec=1h30m" in written["gpufleet.timer"]
+    assert "TimeoutStartSec=6h" in written["gpufleet.service"]
     assert '"sweep" "--inventory" "/etc/my fleet/100%%.yml"\n' in written["gpufleet.service"]
 
     arguments = ["-e", 'a="$HOME"\nUser=root']

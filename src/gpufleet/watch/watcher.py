@@ -28,6 +28,8 @@ STANDBY_GAP = 1
 STANDBY_GAP_AFTER_FAILURE = 30
 # A standby has read the inventory, and must not act on a policy older than this.
 STANDBY_LIFE = 300
+# Seconds of silence after which a run counts as hung, and gives up its room. A repair may wait for a site's long test.
+PATIENCE = {"sweep": 1800, "look": 1800, "repair": 6 * 3600}
 _TICK = 0.2
 
 
@@ -153,7 +155,11 @@ class Watcher:
                 limit.write_text("\n".join(sorted(job.hosts)))
                 arguments.append(f"--limit=@{limit}")
             problems = run_playbook(
-                playbook, arguments, lambda action, _, result: self._handle(job, action, result), stop=self._stopping
+                playbook,
+                arguments,
+                lambda action, _, result: self._handle(job, action, result),
+                stop=self._stopping,
+                patience=PATIENCE[job.kind],
             )
             for problem in problems:
                 self._say("failure", problem)
