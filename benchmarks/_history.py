@@ -46,32 +46,22 @@ POLICY = {f"gpufleet_setting_{number}": "its value" for number in range(16)}
 
 
 def build(path, hosts=10_000, days=365, days_between_faults=200, now=None):
-    history = History(hosts, days, time.time() if now is None else now)
-    for record in history.records.hosts.values():
-        history.live(record, days_between_faults * DAY)
+    history = History(hosts, days, days_between_faults, time.time() if now is None else now)
     history.burn_in()
-    history.sample_capacity()
-    events = sorted(history.events, key=lambda event: event.at)
-    store = Store(str(path))
-    store.change(lambda *_: Plan(events=events, records=history.records))
-    return store
+    return history.save(path, history.records)
 
 
 def write_past(path, hosts):
     """Only incidents that have ended, and no hardware, so that real sweeps can go on from it."""
-    history = History(hosts, 365, time.time())
-    for record in history.records.hosts.values():
-        history.live(record, 200 * DAY)
+    history = History(hosts, 365, 200, time.time())
     going_on = {(name, record.incident.number) for name, record in history.records.hosts.items() if record.incident}
     history.events = [event for event in history.events if (event.host, event.incident) not in going_on]
-    history.sample_capacity()
     records = {name: HostRecord(name, incidents=record.incidents) for name, record in history.records.hosts.items()}
-    plan = Plan(events=sorted(history.events, key=lambda event: event.at), records=Records(records))
-    Store(str(path)).change(lambda *_: plan)
+    history.save(path, Records(records))
 
 
 class History:
-    def __init__(self, hosts, days, now):
+    def __init__(self, hosts, days, days_between_faults, now):
         self.random, self.start, self.now = random.Random(3), now - days * DAY, now
         self.events, self.records = [], Records(fleet=FleetRecord(gpu_hour_cost=2))
         for index in range(hosts):
@@ -90,8 +80,16 @@ class History:
             )
             gpus = (Gpu(pci, f"GPU-{index:08x}-{n}", f"165{index:07}{n:03}", MODEL) for n, pci in enumerate(SLOTS))
             self.records.memories[name] = Memory(gpus=tuple(gpus))
+        for record in self.records.hosts.values():
+            self._live(record, days_between_faults * DAY)
 
-    def live(self, record, between):
+    def save(self, path, records):
+        self._sample_capacity()
+        store = Store(str(path))
+        store.change(lambda *_: Plan(events=sorted(self.events, key=lambda event: event.at), records=records))
+        return store
+
+    def _live(self, record, between):
         """One host in fifty has a bad GPU, which fails ten times as often."""
         gpus = self.records.memories[record.name].gpus
         bad = self.random.choice(gpus) if self.random.random() < 0.02 else None
@@ -161,7 +159,7 @@ class History:
             data = {"results": results, "seconds": HOUR, "gpus": 8, "model": MODEL, "burn_in": "new-racks"}
             self.events.append(Event(self.now - 2 * DAY, "tests", "Burn-in.", name, data=data))
 
-    def sample_capacity(self):
+    def _sample_capacity(self):
         times = range(int(self.start), int(self.now), SAMPLE_EVERY)
         changes, total = [0] * (len(times) + 2), 8 * len(self.records.hosts)
         for event in self.events:
