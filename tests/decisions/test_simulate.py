@@ -88,6 +88,13 @@ def test_fixed_by(run, fixed_by, repairs, state):
     assert result["states"]["node-1"] == state
 
 
+def test_a_migrated_host_leaves_its_tries_with_its_old_machine(run):
+    policy = {"gpufleet_mode": "automatic", "gpufleet_consent": {"xid_79": EVERYTHING}, "gpufleet_tries": 1}
+    events = [{"at": at, "host": "node-1", "xid": 79, "fixed_by": by} for at, by in ((0, "migrate"), ("9h", "reboot"))]
+    result = run(json.dumps({"fleet": {"hosts": 2}, "policy": policy, "events": events}))
+    assert [action for *_, action in course(result)][-5:] == ["migrate", "restore", "quarantine", "reboot", "restore"]
+
+
 def test_a_second_fault_in_quarantine_is_noticed_once_it_has_lasted(run):
     result = run("""
         fleet: {hosts: 4}

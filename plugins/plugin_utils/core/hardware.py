@@ -1,4 +1,4 @@
-"""GPUs that are swapped. New hardware gets burn-in, and a GPU's faults follow it from host to host."""
+"""GPUs that are swapped. New hardware gets burn-in, and a GPU's history leaves its host with it."""
 
 from dataclasses import asdict
 
@@ -6,7 +6,7 @@ from .actions import Action
 from .case import Case
 from .faults.causes import LOSSES
 from .faults.model import Gpu
-from .incident import labels
+from .incident import Attempt, labels
 from .records import HostRecord
 from .states import IN_QUARANTINE, IN_SERVICE, State
 from .tracking import CURED_BY_A_RESTART, NEW_HARDWARE, raise_event
@@ -32,40 +32,73 @@ def note_new(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...], unnamed_
     gone, new = (", ".join(gpu.serial or gpu.uuid for gpu in gpus) for gpus in (removed, added))
     summary = f"GPU {new} has replaced {gone}." if removed else f"GPU {new} may have replaced the one that was lost."
     case.log("hardware", summary, removed=[*map(asdict, removed)], added=[*map(asdict, added)])
-    pulled = case.fleet.record.pulled | {gpu.uuid: past for gpu in removed if (past := _past(record, gpu))}
+    pulled = case.fleet.record.pulled | {
+        gpu.uuid: past for gpu in removed if (past := _past(record, gpu.uuid, case.now))
+    }
     case.fleet.record.pulled = dict(list(pulled.items())[-MOST_PULLED:])
     record.failed_gpus = {uuid: test for uuid, test in record.failed_gpus.items() if uuid in present}
-    # The history belongs to the hardware that left. The open incident's tries stay, and so do migrations, or each
-    # would earn the next.
-    current = record.incident and record.incident.number
-    record.attempts = [a for a in record.attempts if a.incident == current or a.action is Action.MIGRATE]
+    record.accepted_gpus = tuple(uuid for uuid in record.accepted_gpus if uuid in present)
+    record.swapped_at = case.now
     record.quarantines = record.quarantines[-1:] if record.state in IN_QUARANTINE else ()
-    if record.incident:
-        record.incident.new_hardware = True
+    if incident := record.incident:
+        incident.new_hardware = True
+        # Only once, and not for a swap that a repair made: a VM can come back from any restart with other GPUs.
+        if record.state is not State.UNDER_REPAIR and all(one.action is not Action.MIGRATE for one in case.attempts):
+            incident.afresh_at = incident.afresh_at or case.now
     if record.state in IN_SERVICE or record.state is State.RESTORED:
         raise_event(case, NEW_HARDWARE, f"GPU {new} is new, and needs burn-in.")
 
 
+def attempts_that_count(case: Case) -> list[Attempt]:
+    """Not those from before a swap. A migration or a service is itself a swap, and each would earn the next."""
+    record, incident = case.record, case.incident
+    return [
+        attempt
+        for attempt in record.recent_attempts(case.now)
+        if attempt.action in (Action.MIGRATE, Action.SERVICE)
+        or attempt.started_at >= (incident.afresh_at if attempt.incident == incident.number else record.swapped_at)
+    ]
+
+
+def blamed(case: Case) -> tuple[str, ...]:
+    """The UUIDs of the host's GPUs that have had a fault in this incident, or have yet to pass a test."""
+    named = [*(fault.details.get("uuid") for fault in case.incident.causes.values()), *case.record.failed_gpus]
+    return tuple(gpu.uuid for gpu in case.memory.gpus if gpu.uuid and gpu.uuid in named)
+
+
+def failed_before(case: Case) -> bool:
+    """Whether the fault came with a GPU, and so is not in this host's software."""
+    return any(uuid in case.record.accepted_gpus or _brought_along(case, uuid) for uuid in blamed(case))
+
+
 def why_not_trusted(case: Case) -> str:
-    """A GPU that was pulled for a fault can pass burn-in by luck. Its old host may not have been seen since."""
-    if not case.incident.new_hardware:
-        return ""
-    others = [host for host in case.fleet.open if host.name != case.record.name]
-    for gpu in (gpu for gpu in case.memory.gpus if gpu.uuid):
-        pasts = (case.fleet.record.pulled.get(gpu.uuid), *(_past(host, gpu) for host in others))
-        if past := next(filter(None, pasts), None):
-            return f"GPU {gpu.serial or gpu.uuid} had {past}"
-    return ""
+    """A GPU that was pulled for a fault can pass burn-in by luck."""
+    return next((f"GPU {gpu.serial or gpu.uuid} had {past}" for gpu, past in _doubtful(case).items()), "")
 
 
 def accept(case: Case) -> None:
+    record = case.record
+    record.accepted_gpus = tuple(sorted({*record.accepted_gpus, *(gpu.uuid for gpu in _doubtful(case))}))
     for gpu in case.memory.gpus:
         case.fleet.record.pulled.pop(gpu.uuid, None)
 
 
-def _past(host: HostRecord, gpu: Gpu) -> str:
+def _doubtful(case: Case) -> dict[Gpu, str]:
+    gpus = case.memory.gpus if case.incident.new_hardware else ()
+    return {gpu: past for gpu in gpus if gpu.uuid and (past := _brought_along(case, gpu.uuid))}
+
+
+def _brought_along(case: Case, uuid: str) -> str:
+    """Its old host may not have been seen since."""
+    elsewhere = (_past(host, uuid, case.now) for host in case.fleet.open if host.name != case.record.name)
+    return case.fleet.record.pulled.get(uuid) or next(filter(None, elsewhere), "")
+
+
+def _past(host: HostRecord, uuid: str, now: float) -> str:
     causes = host.incident.causes.values() if host.incident else ()
-    found = labels(fault for fault in causes if fault.details.get("uuid") == gpu.uuid)
-    if not found and gpu.uuid in host.failed_gpus:
-        found = f"failed the test {host.failed_gpus[gpu.uuid]}"
+    faults = labels(fault for fault in causes if fault.details.get("uuid") == uuid)
+    test = host.failed_gpus.get(uuid)
+    repairs = [attempt.action for attempt in host.recent_attempts(now) if uuid in attempt.blamed]
+    tried = f"{len(repairs)} repair{'s' * (len(repairs) > 1)} ({', '.join(dict.fromkeys(repairs))})" if repairs else ""
+    found = " and ".join(filter(None, (faults or (test and f"failed the test {test}"), tried)))
     return found and f"{found} in {host.name}"

@@ -142,6 +142,8 @@ class Attempt:
     failure: str = ""
     untouched: bool = False
     """The host refused it before it changed anything."""
+    blamed: tuple[str, ...] = ()
+    """The UUIDs of the GPUs whose faults called for it."""
 
 
 @dataclass(slots=True)
@@ -235,6 +237,8 @@ class Incident:
     """The logs of a boot that ended unseen were asked for afterwards."""
     missing_tools: str | None = None
     tools_at: float = 0
+    afresh_at: float = 0
+    """When a person's swap of a GPU started its ladder again."""
 
     # Validation and return
     validation: Validation | None = None

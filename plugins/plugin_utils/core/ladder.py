@@ -2,16 +2,15 @@
 
 from collections import Counter
 
+from . import hardware
 from .actions import Action, heaviest
 from .bmc_settings import NO_BOOT
 from .case import Case
 from .incident import Fault
 from .policy import Policy
 from .tracking import UNCURED, UNREACHABLE
-from .values import DAY
 from .work import WorkClass
 
-REPAIR_MEMORY = 7 * DAY
 LADDER = (Action.RESET_GPU, Action.REBOOT, Action.REPROVISION, Action.MIGRATE)
 
 
@@ -45,8 +44,7 @@ def next_repair(case: Case, after: Action | None = None) -> Action | None:
     if first is None or any(fault.name == UNCURED and not fault.action for fault in case.record.live_faults):
         return None
     floor, tries, refusals = _rung(first), Counter[Action](), Counter[Action]()
-    for attempt in case.record.attempts:
-        # Tries of this incident never age out, so slow approvals cannot stretch it into an endless loop.
+    for attempt in hardware.attempts_that_count(case):
         ours = attempt.incident == case.incident.number
         if attempt.action is Action.SERVICE:
             tries, floor = Counter({Action.SERVICE: tries[Action.SERVICE] + ours}), _rung(first)
@@ -54,7 +52,7 @@ def next_repair(case: Case, after: Action | None = None) -> Action | None:
         elif attempt.untouched:
             # It says nothing of the fault. It has a count of its own, so that a host that always refuses moves on.
             refusals[attempt.action] += ours
-        elif ours or attempt.started_at > case.now - REPAIR_MEMORY:
+        else:
             tries[_rung(attempt.action)] += 1
             floor = (ours and heaviest((floor, _rung(attempt.action)))) or floor
     rungs = (Action.SERVICE,) if floor is Action.SERVICE else LADDER[LADDER.index(floor) :]
@@ -79,7 +77,7 @@ def _provided(case: Case, rung: Action, first: Action) -> Action | None:
             usable = not lost
         case Action.REPROVISION:
             physical = any(policy.fault_class(fault.name).physical for fault in case.incident.causes.values())
-            usable = not physical and can_reprovision(policy)
+            usable = not physical and can_reprovision(policy) and not hardware.failed_before(case)
         case Action.MIGRATE:
             usable = bool(policy.migrate_tasks)
         case _:

@@ -6,9 +6,8 @@ from .draft import Draft
 from .exclusion import only_devices
 from .fleet import Fleet
 from .incident import labels
-from .ladder import REPAIR_MEMORY
 from .permission import CONSENT, Question, permit, withdraw_all
-from .records import HostRecord
+from .records import REPAIR_MEMORY, HostRecord
 from .states import State
 from .steps import Report, Task
 from .tracking import NEW_HARDWARE

@@ -9,6 +9,10 @@ from .faults.model import Gpu, Tenant
 from .incident import Attempt, Emergency, Fault, Incident, Request
 from .states import State
 from .steps import Hold, Step
+from .values import DAY
+
+# How long a repair or a quarantine counts against a host.
+REPAIR_MEMORY = 7 * DAY
 
 
 @dataclass(slots=True)
@@ -46,6 +50,8 @@ class HostRecord:
     quarantines: tuple[float, ...] = ()
     """When each recent quarantine began."""
     attempts: list[Attempt] = field(default_factory=list)
+    swapped_at: float = 0
+    """When a GPU was last replaced."""
     speeds: dict[str, float] = field(default_factory=dict)
     """Its last passing figure for each metric, for the fleet median."""
     batch: str = ""
@@ -58,6 +64,8 @@ class HostRecord:
     """The last boot in which a person released it, or silenced a fault."""
     failed_gpus: dict[str, str] = field(default_factory=dict)
     """By UUID, a test that the GPU has failed and not passed since."""
+    accepted_gpus: tuple[str, ...] = ()
+    """The UUIDs of the GPUs that a person accepted although they had failed before."""
     steps: list[Step] = field(default_factory=list)
     holds: list[Hold] = field(default_factory=list)
 
@@ -75,6 +83,11 @@ class HostRecord:
     def is_idle(self) -> bool:
         """Known to be so. A job's GPUs look idle until it opens them, so what the scheduler has reserved counts."""
         return not (self.used_gpus or self.active_gpus or self.unchecked)
+
+    def recent_attempts(self, now: float) -> list[Attempt]:
+        """Those of the open incident never age out, so slow approvals cannot stretch it into an endless loop."""
+        current = self.incident and self.incident.number
+        return [one for one in self.attempts if one.incident == current or one.started_at > now - REPAIR_MEMORY]
 
     def holds_a_slot(self, now: float) -> bool:
         """Its repair is running. A service has no deadline, and takes no slot."""
@@ -137,7 +150,7 @@ class FleetRecord:
     pause: Stop | None = None
     shared: list[SharedIncident] = field(default_factory=list)
     pulled: dict[str, str] = field(default_factory=dict)
-    """By UUID, what was wrong with each GPU that left its host during an incident."""
+    """By UUID, what was wrong with each GPU that left its host after a fault."""
     over_cap: bool = False
     reviews: list[Review] = field(default_factory=list)
     approvers: dict[Role, tuple[str, ...]] = field(default_factory=dict)

@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from . import limits
+from . import hardware, limits
 from .actions import ERASES_DATA, REPAIRS, Action
 from .case import Case
 from .evacuation import evacuate
 from .evidence import REACH
 from .faults.model import Severity
 from .incident import Attempt, labels, summaries
-from .ladder import REPAIR_MEMORY, gpus_to_reset, is_lost, next_repair
+from .ladder import gpus_to_reset, is_lost, next_repair
 from .outcomes import hold_unconfirmed, start_validation
 from .permission import Permit, Question, permit, withdraw, withdraw_all
 from .quarantine import stays_closed
@@ -117,11 +117,11 @@ def _begin(case: Case, repair: Action, authority: Permit, why: str) -> None:
     withdraw_all(case, f"the {repair} has begun")
     timeout = policy.reprovision_timeout if repair in ERASES_DATA else policy.reboot_timeout
     deadline = None if repair is Action.SERVICE else case.now + timeout
-    recent = [a for a in record.attempts if a.incident == incident.number or a.started_at > case.now - REPAIR_MEMORY]
     installation = case.memory.identity.get("machine_id", "")
     devices = tuple(fault.device for fault in record.live_faults) if repair is Action.RESET_GPU else ()
     attempt = Attempt(repair, incident.number, case.now, deadline, record.boot_id, installation, devices=devices)
-    record.attempts = [*recent, attempt]
+    attempt.blamed = hardware.blamed(case)
+    record.attempts = [*record.recent_attempts(case.now), attempt]
     logs = incident.logs if incident.logs_at is not None else "none, as the host does not answer"
     case.log_action(repair, authority.by, f"{repair} for {why}.", logs=logs, emergency=bool(limits.emergency(case)))
     incident.logs_caught_up &= incident.logs_at is not None

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from .actions import REPAIRS, Action
-from .ladder import REPAIR_MEMORY
-from .records import Event
+from .records import REPAIR_MEMORY, Event
 from .states import IN_QUARANTINE, State
 from .values import FOREVER, HOUR
 

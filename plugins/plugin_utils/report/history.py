@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from ..core.fleet import GONE_AFTER
-from ..core.ladder import REPAIR_MEMORY
-from ..core.records import Event, HostRecord, Records
+from ..core.records import REPAIR_MEMORY, Event, HostRecord, Records
 from ..core.scorecard import KINDS
 from ..core.states import State
 from ..core.steps import Verdict

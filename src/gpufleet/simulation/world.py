@@ -51,6 +51,7 @@ class Host:
     name: str
     gpus: int
     boots: int = 0
+    migrations: int = 0
     closed: bool = False
     defects: list[Defect] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
@@ -66,6 +67,7 @@ class Host:
 
     def repair(self, action: Action, until: float) -> None:
         self.defects = [defect for defect in self.defects if defect.survives(action)]
+        self.migrations += action is Action.MIGRATE
         if action is not Action.RESET_GPU:
             self.boots, self.down_until, self._unread = self.boots + 1, until, []
 
@@ -87,7 +89,7 @@ class Host:
     def collection(self, now: float) -> Collection:
         if not self.is_up(now):
             return Collection(now, error="connection timed out", silent=True)
-        healthy = _healthy_facts(self.name, self.gpus)
+        healthy = _healthy_facts(f"{self.name}-{self.migrations}", self.gpus)
         boot_id, probes = f"boot-{self.boots}", healthy["probes"]
         reports = [{"fault": defect.fault, "summary": "", "device": ""} for defect in self.defects if defect.fault]
         seen = {
