@@ -143,7 +143,7 @@ def test_a_failed_switch_is_one_incident_that_holds_only_its_hosts():
     assert (rig.pages(), rig.logged("request"), rig.repairs(None)) == (["shared"], [], ["reboot"])
     assert "8 hosts with rdma_link_down have switch leaf-0 in common" in rig.holds()["shared"].reason
     rig.mend(*leaf)
-    rig.run("1h")
+    rig.run("75m")
     assert (len(being(rig, "eligible")), rig.repairs(None), rig.records.fleet.shared) == (10, ["reboot"], [])
 
 

@@ -59,7 +59,7 @@ def test_a_fault_that_clears_by_itself_is_validated_without_a_repair():
     rig.fault("rdma_link_down")
     job = rig.job()
     rig.run("10m").mend()
-    assert (rig.run("1h").actions(), list(rig.machine.jobs)) == (["quarantine", "restore"], [job.id])
+    assert (rig.run("75m").actions(), list(rig.machine.jobs)) == (["quarantine", "restore"], [job.id])
 
 
 @pytest.mark.parametrize(("age", "state"), [("61m", "suspect"), ("59m", "awaiting_approval")])

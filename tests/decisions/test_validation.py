@@ -76,6 +76,41 @@ def test_a_recurrence_earns_a_longer_watch_and_stronger_tests():
     assert (rig.minutes("restore"), "peer_to_peer" in first, "peer_to_peer" in second) == ([35, 170], False, True)
 
 
+WATCHED = {
+    "a first Xid 79": ([79], "30m."),
+    "with the symptoms of its lost GPU": ([79, "gpu_missing", "nvlink_down", "driver_mismatch"], "30m."),
+    "memory errors": ([48], "45m, since its fault can corrupt data."),
+    "a cable": (["rdma_link_down"], "45m, since its fault is physical and no part was changed."),
+    "a GPU and an adapter": ([79, "nic_fatal"], "45m, since it had independent faults."),
+    "reasons add up": (["machine_check"], "1h, since its fault can corrupt data, and its fault is physical"),
+}
+
+
+@pytest.mark.parametrize(("faults", "watched"), WATCHED.values(), ids=list(WATCHED))
+def test_a_graver_fault_earns_a_longer_watch(faults, watched):
+    rig = Rig(1, mode="approve")
+    for fault in faults:
+        rig.fault(fault)
+    rig.run("10m").approve()
+    assert f"is watched for {watched}" in rig.run("10m").holds()["observation"].reason
+
+
+@pytest.mark.parametrize("then", ["stays clear", "comes back"])
+def test_an_intermittent_fault_earns_a_longer_watch(then):
+    rig = faulty("gpu_missing", hosts=1, mode="approve").run("5m")
+    rig.mend()
+    if then == "comes back":
+        rig.run("1m").fault("gpu_missing")
+        rig.run("1m").approve("reboot")
+    assert "45m, since its fault was intermittent." in rig.run("40m").holds()["observation"].reason
+
+
+def test_the_watch_is_at_most_four_times_as_long():
+    rig = faulty(48, hosts=1)
+    rig.record().quarantines = (rig.now,) * 9
+    assert "watched for 2h," in rig.run("10m").holds()["observation"].reason
+
+
 @pytest.mark.parametrize(
     ("others", "measured", "passes"),
     [
@@ -144,7 +179,7 @@ def test_one_gpu_is_excluded_until_the_repair_is_allowed():
     rig.approve("reset_gpu")
     assert rig.run("5m").machine.closed
     assert (rig.run("1h").state(), rig.machine.excluded) == ("eligible", set())
-    assert scorecard(rig.events, rig.now, 2)["unavailable_gpu_hours"] == 1 * 5 + 2 * 0.5
+    assert scorecard(rig.events, rig.now, 2)["unavailable_gpu_hours"] == 1 * 5 + 2 * 0.75
 
 
 @pytest.mark.parametrize(("fault", "errors"), [("nic_fatal", {}), (48, {"exclude": "exit status 1"})])

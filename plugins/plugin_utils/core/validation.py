@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from . import burn_in, trials
-from .actions import Action
+from . import burn_in, observation, trials
 from .case import Case
 from .evidence import REACH
 from .incident import Validation, labels, summaries
@@ -16,9 +15,6 @@ from .suites import passive_tests_for
 from .suspicion import watch
 from .tracking import UNREACHABLE, was_just_seen
 from .validation_settings import PASSIVE_TESTS
-from .values import show_duration
-
-_LIGHT_REPAIRS = (Action.RESET_GPU, Action.REBOOT, Action.POWER_CYCLE)
 
 
 def when_validating(case: Case) -> None:
@@ -37,7 +33,7 @@ def when_validating(case: Case) -> None:
         if not (own_tests_pass(case, validation) and trials.cross_host_test_passes(case, validation)):
             return
         validation.passed_at = case.now
-    if _observed(case, validation.passed_at) and trials.canary_passes(case, validation):
+    if observation.is_over(case, validation.passed_at) and trials.canary_passes(case, validation):
         sign_off(case)
 
 
@@ -89,16 +85,3 @@ def _fully_seen(case: Case) -> bool:
     if gaps:
         case.hold("unknown", f"What cannot be checked does not pass. {' '.join(gaps)}", waits_for="platform")
     return not gaps
-
-
-def _observed(case: Case, passed_at: float) -> bool:
-    record = case.record
-    heavy = any(attempt.action not in _LIGHT_REPAIRS for attempt in case.attempts)
-    length = case.policy.observation * min(4, 1 + (max(0, len(record.quarantines) - 1) + heavy) / 2)
-    # It ends with a look at the host, and not with the clock alone.
-    if length and (record.reached_at or 0) < passed_at + length:
-        case.hold(
-            "observation", f"It passed its tests, and is watched for {show_duration(length)}.", passed_at + length
-        )
-        return False
-    return True

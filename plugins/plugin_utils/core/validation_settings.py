@@ -65,8 +65,8 @@ class ValidationPolicy(Settings):
     settle: Duration = typed("15m")
     """How long drivers and links get to come up after a repair, before a fault that remains fails it."""
     observation: Duration = typed("30m")
-    """How long a tested host is watched before sign-off. Half as long again for each other quarantine in the past
-    week, and after a repair heavier than a reboot, up to four times in all."""
+    """How long a tested host is watched before sign-off. It is up to four times as long after a grave, intermittent
+    or repeated fault."""
     burn_in: Duration = typed("4h")
     """How long new, serviced or migrated hardware is tested. With `0s` its tests run as in any validation."""
 

@@ -23,7 +23,7 @@ CATALOGUE: dict[str, FaultClass] = {
         CRITICAL, GPU, REBOOT, shared=_CHANGE, tests=_COMPUTE),
     "gpu_memory_error": FaultClass(
         "GPU memory had an uncorrectable error that was not contained.",
-        CRITICAL, GPU, RESET, tests=_COMPUTE),
+        CRITICAL, GPU, RESET, tests=_COMPUTE, corrupts=True),
     "gpu_firmware_error": FaultClass(
         "A GPU's firmware failed, or the GPU could not be initialised.",
         CRITICAL, GPU, RESET, shared=_CHANGE, tests=_COMPUTE),
@@ -44,13 +44,13 @@ CATALOGUE: dict[str, FaultClass] = {
         WARNING, GPU, shared=("rack",)),
     "gpu_worn_out": FaultClass(
         "A GPU meets the criteria for a return: a failed row remap, the SRAM threshold, or too many retired pages.",
-        CRITICAL, GPU, SERVICE, physical=True, tests=_COMPUTE),
+        CRITICAL, GPU, SERVICE, physical=True, tests=_COMPUTE, corrupts=True),
     "gpu_remap_pending": FaultClass(
         "A GPU has marked bad memory for replacement, which takes effect at a reset.",
         DEGRADED, GPU, RESET, 2 * MINUTE, tests=_COMPUTE),
     "gpu_ecc_errors": FaultClass(
         "A GPU's count of uncorrectable memory errors grew, and no Xid says that they were contained.",
-        DEGRADED, GPU, RESET, 2 * MINUTE, tests=_COMPUTE),
+        DEGRADED, GPU, RESET, 2 * MINUTE, tests=_COMPUTE, corrupts=True),
     "gpu_pcie_narrow": FaultClass(
         "A GPU's PCIe link ran narrower under load than it has been, or than its neighbours' links.",
         DEGRADED, GPU, REBOOT, 10 * MINUTE, physical=True, shared=_CHANGE, tests=_COMPUTE),
@@ -143,16 +143,16 @@ CATALOGUE: dict[str, FaultClass] = {
         WARNING, STORAGE, shared=("mount",)),
     "disk_read_only": FaultClass(
         "A local filesystem that was writable has turned read-only, or gives I/O errors.",
-        DEGRADED, STORAGE, REBOOT, 2 * MINUTE, shared=_CHANGE, tests=("storage",)),
+        DEGRADED, STORAGE, REBOOT, 2 * MINUTE, shared=_CHANGE, tests=("storage",), corrupts=True),
     "nvme_failed": FaultClass(
         "An NVMe controller is down, or its drive reports a critical warning.",
-        CRITICAL, STORAGE, SERVICE, physical=True, tests=("storage",)),
+        CRITICAL, STORAGE, SERVICE, physical=True, tests=("storage",), corrupts=True),
     "nvme_timeout": FaultClass(
         "An NVMe drive timed out, and the kernel aborted a command or reset it.",
         WARNING, STORAGE),
     "machine_check": FaultClass(
         "A CPU or host memory had an uncorrected error.",
-        CRITICAL, HOST, REBOOT, physical=True, tests=("execution",)),
+        CRITICAL, HOST, REBOOT, physical=True, tests=("execution",), corrupts=True),
     "corrected_hardware_error": FaultClass(
         "A CPU, host memory or a PCIe link had an error that the hardware corrected.",
         INFO, HOST),

@@ -44,6 +44,8 @@ class FaultClass:
     """Kinds of dependency that can cause it on many hosts: switch, rail, subnet, rack, mount, change."""
     tests: tuple[str, ...] = ()
     """What validation must prove after it, on top of the inventory."""
+    corrupts: bool = False
+    """It loses or changes what is in memory or on disk."""
 
 
 @dataclass(frozen=True, slots=True)
