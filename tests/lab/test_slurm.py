@@ -35,6 +35,10 @@ def view(scheduler, node="node-1"):
     return seen
 
 
+def excluded(slurm, job):
+    return slurm.run("squeue", "-h", "--states=all", f"--jobs={job}", "--format=%x").strip()
+
+
 def hold(scheduler, node="node-1"):
     seen = view(scheduler, node)
     return seen.closed, seen.ours, seen.theirs
@@ -166,18 +170,32 @@ def test_the_example_job_resumes_on_another_node_from_its_checkpoint(slurm, sche
     digest = hashlib.sha256(saved.read_bytes()).hexdigest()
     assert json.loads(manifest.read_text()) == {"token": "token-1", "files": {saved.name: digest}}
 
-    scheduler.evict("node-1", work)
-    scheduler.evict("node-1", work)
-    step = json.loads(saved.read_text())["step"]
-    wait_for(lambda: f"Starting from step {step}\n" in slurm.output(job), "training to resume")
-    (again,) = view(scheduler, node := slurm.job(job, "NodeList")).work
+    with slurm.preferring("node-2"):
+        scheduler.evict("node-1", work, avoid=["node-2"])
+        scheduler.evict("node-1", work)
+        step = json.loads(saved.read_text())["step"]
+        wait_for(lambda: f"Starting from step {step}\n" in slurm.output(job), "training to resume")
+    (again,) = view(scheduler, "node-3").work
     assert view(scheduler).work == ()
     assert again.id == work.id
     assert again.started_at > work.started_at
-    assert slurm.job(job, "admin_comment") == "billed to physics"
 
-    scheduler.evict(node, work)  # An approval for the first run does not reach the second.
+    scheduler.evict("node-3", work)  # An approval for the first run does not reach the second.
+    scheduler.tidy("node-1")
     assert slurm.job(job, "State") == "RUNNING"
+    scheduler.evict("node-3", again)
+    assert (slurm.job(job, "admin_comment"), excluded(slurm, job)) == ("billed to physics", "")
+
+
+def test_a_requeued_job_avoids_nodes_until_tidied_and_keeps_its_own_lists(slurm, scheduler):
+    jobs = [slurm.submit(option, on="node-1") for option in ("--exclude=node-3", "--nodelist=node-1")]
+    scheduler.block({"node-1": "Xid 79"})
+    for work in view(scheduler).work:
+        scheduler.evict("node-1", work, avoid=[*slurm.nodes, "in-another-cluster"])
+    scheduler.tidy("node-2")
+    assert [excluded(slurm, job) for job in jobs] == ["node-[1-3]", "node-[2-3]"]
+    scheduler.tidy("node-1")
+    assert [excluded(slurm, job) for job in jobs] == ["node-3", ""]
 
 
 def test_the_batch_shell_gets_the_signal_that_it_declared_and_tidy_removes_the_token(slurm, scheduler):
@@ -257,8 +275,10 @@ def test_a_heterogeneous_job_moves_through_its_leader(slurm, scheduler):
     scheduler.request_checkpoint("node-1", work, "token-1")
     assert slurm.job(f"{job}+0", "admin_comment") == "gpufleet-checkpoint=token-1"
     scheduler.block({"node-1": "Xid 79"})
-    scheduler.evict("node-1", work)
+    scheduler.evict("node-1", work, avoid=["node-3"])
     wait_for(lambda: not view(scheduler).work and not view(scheduler, "node-2").work, "both components to leave")
+    # Slurm has excluded the node that the other component requires.
+    assert sorted(excluded(slurm, job).split()) == ["node-[1,3]", "node-[2-3]"]
     assert slurm.job(f"{job}+0", "State") == slurm.job(f"{job}+1", "State") == "PENDING"
 
 
@@ -272,8 +292,9 @@ def test_one_array_task_leaves_and_the_others_stay(slurm, scheduler, option):
     assert (work.id, work.name, work.group) == (array, f"job {array}_2 (wrap)", "")
 
     scheduler.block({node: "Xid 79"})
-    scheduler.evict(node, work)
+    scheduler.evict(node, work, avoid=[node])
     wait_for(lambda: not view(scheduler, node).work, "the task to leave")
+    assert (excluded(slurm, f"{array}_2") == node) == (option == "--requeue")
     assert slurm.job(f"{array}_0", "State") == slurm.job(f"{array}_1", "State") == "RUNNING"
 
 

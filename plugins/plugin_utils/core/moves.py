@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from .case import Case
@@ -13,6 +14,7 @@ from .steps import Move, Report, Task, Verb
 from .work import WorkClass, Workload, work_key
 
 _REMOVES = (Verb.EVICT, Verb.INTERRUPT, Verb.FORCE)
+_BEING_REPAIRED = (State.EVACUATING, State.AWAITING_APPROVAL, State.UNDER_REPAIR, State.VALIDATING)
 _DONE = {
     Verb.NOTIFY: "Told the owner of {} that the host waits for it.",
     Verb.CHECKPOINT: "Asked {} for a checkpoint.",
@@ -28,7 +30,8 @@ def plan_moves(case: Case, moves: Sequence[Move], interrupts: Sequence[Interrupt
     stopped = [move.workload for move in stops]
     by_task: dict[Task, list[Move]] = defaultdict(list)
     for move in [*(move for move in moves if move.workload not in stopped), *stops]:
-        by_task[_task(move)].append(move)
+        requeues = move.verb in _REMOVES and _task(move) is Task.EVACUATE
+        by_task[_task(move)].append(replace(move, avoid=_impaired(case)) if requeues else move)
     for task, due in by_task.items():
         reason = ", ".join(f"{move.verb} {move.workload.name}" if move.workload else move.verb for move in due)
         granted = () if task is Task.VERIFY_CHECKPOINT else interrupts
@@ -39,6 +42,14 @@ def _stop(case: Case, workload: Workload, force: bool) -> Move:
     if comes_back(case, workload, case.incident.departures[work_key(workload)]):
         return Move(Verb.NOTIFY, workload, f"{case.record.name} is about to be repaired under this work.")
     return Move(Verb.FORCE if force else Verb.INTERRUPT, workload)
+
+
+def _impaired(case: Case) -> tuple[str, ...]:
+    """The hosts under a shared incident's dependency. Only Slurm can be told to keep a job off them."""
+    domains = {shared.domain for shared in case.fleet.record.shared}
+    if not domains or case.policy.scheduler != "slurm":
+        return ()
+    return tuple(sorted(host.name for host in case.fleet.members if not domains.isdisjoint(host.domains)))
 
 
 def tidy(case: Case) -> None:
@@ -52,7 +63,9 @@ def tidy(case: Case) -> None:
     incident.wants_room &= incident.draining
     if incident.draining or any(step.task is Task.EVACUATE for step in case.record.steps):
         return
-    due = {Verb.TIDY: incident.untidy, Verb.RESUME_ADMISSIONS: may_resume(case)}
+    # Tidying would let a requeued job that still waits start on those hosts.
+    later = incident.untidy and case.record.state in _BEING_REPAIRED and not incident.conflict and _impaired(case)
+    due = {Verb.TIDY: incident.untidy and not later, Verb.RESUME_ADMISSIONS: may_resume(case)}
     plan_moves(case, [Move(verb) for verb, wanted in due.items() if wanted])
 
 
@@ -77,6 +90,7 @@ def _begin(case: Case, moves: Sequence[Move], interrupts: Sequence[Interrupt]) -
     for interrupt in interrupts:
         interrupt.begin(case)
     for move in moves:
+        incident.untidy |= bool(move.avoid)
         if move.verb is Verb.PAUSE_ADMISSIONS and not incident.paused_admissions:
             incident.paused_admissions, incident.paused_queues = True, case.policy.low_priority_queues
             case.log("move", f"Pausing admissions to {', '.join(case.policy.low_priority_queues)}.")

@@ -53,6 +53,8 @@ class Move:
     """The message to an owner, the token of a checkpoint, or the node to tidy if it is not this host's."""
     peer: str = ""
     """The other host that reads a checkpoint."""
+    avoid: tuple[str, ...] = ()
+    """The hosts on which the work should not start again."""
 
 
 @dataclass(frozen=True, slots=True)

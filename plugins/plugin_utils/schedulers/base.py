@@ -47,14 +47,14 @@ class Scheduler(Protocol):
     def request_checkpoint(self, node: str, workload: Workload, token: str) -> None:
         """Ask the workload to write a checkpoint and mark it with this token."""
 
-    def evict(self, node: str, workload: Workload, force: bool = False) -> None:
+    def evict(self, node: str, workload: Workload, force: bool = False, avoid: Collection[str] = ()) -> None:
         """Make the workload leave, with its whole group, and start again elsewhere if it can.
 
-        Disruption budgets are honoured unless `force` is set.
+        Disruption budgets are honoured unless `force` is set. Only Slurm can be told which nodes to `avoid`.
         """
 
     def tidy(self, node: str) -> None:
-        """Undo what `replace` and `request_checkpoint` changed for this node's work."""
+        """Undo what `replace`, `request_checkpoint` and `avoid` changed for this node's work."""
 
     def set_admissions(self, paused: bool) -> None:
         """Pause the low-priority queues that the policy names, or resume those that we paused."""

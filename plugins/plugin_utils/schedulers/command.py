@@ -128,7 +128,7 @@ class Command:
     def request_checkpoint(self, node: str, workload: Workload, token: str) -> None:
         self._do("request_checkpoint", node=node, workload=workload, token=token)
 
-    def evict(self, node: str, workload: Workload, force: bool = False) -> None:
+    def evict(self, node: str, workload: Workload, force: bool = False, avoid: Collection[str] = ()) -> None:
         self._do("evict", node=node, workload=workload, force=force)
 
     def tidy(self, node: str) -> None:

@@ -31,7 +31,7 @@ class NoScheduler:
     def request_checkpoint(self, node: str, workload: Workload, token: str) -> None:
         _cannot("checkpoint", node, workload)
 
-    def evict(self, node: str, workload: Workload, force: bool = False) -> None:
+    def evict(self, node: str, workload: Workload, force: bool = False, avoid: Collection[str] = ()) -> None:
         _cannot("evict", node, workload)
 
     def tidy(self, node: str) -> None:

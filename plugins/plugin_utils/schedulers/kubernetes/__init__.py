@@ -70,7 +70,7 @@ class Kubernetes:
         if pod := snapshot.pod(workload):
             self._set_checkpoint_request(_ranks(pod, snapshot), token)
 
-    def evict(self, node: str, workload: Workload, force: bool = False) -> None:
+    def evict(self, node: str, workload: Workload, force: bool = False, avoid: Collection[str] = ()) -> None:
         snapshot = self._snapshot()
         pod = snapshot.pod(workload)
         if pod is None:

@@ -10,7 +10,7 @@ from ...core.scheduler_settings import SchedulerPolicy
 from ...core.work import NodeView, WorkClass, Workload
 from ...core.work_classes import PREFIX, from_comment
 from ..base import GpuNode
-from . import gres, partitions
+from . import exclusions, gres, partitions
 from .commands import Commands, inert
 from .jobs import Job, Queue, read_queue
 from .nodes import COMMENT_MARK, NODES_PER_COMMAND, REASON_PREFIX, Node, canary_name, list_nodes, read_node, read_nodes
@@ -100,12 +100,20 @@ class Slurm:
         self._set_token(job, token)
         self._commands.run("scancel", *job.signal_options, job.address)
 
-    def evict(self, node: str, workload: Workload, force: bool = False) -> None:
+    def evict(self, node: str, workload: Workload, force: bool = False, avoid: Collection[str] = ()) -> None:
         if not (job := self._find(node, workload)):
             return
         if job.requeues:
             self._set_token(job, "")
             self._scontrol("requeue", job.address)
+            # Slurm lets a requeued job wait before it starts again, by default for two minutes.
+            if avoid or exclusions.MARK in job.admin_comment:
+                try:
+                    exclusions.keep_off(self._commands, job.id, node, avoid)
+                except SchedulerError as error:
+                    raise SchedulerError(
+                        f"It was requeued, but may start under an impaired switch or rack. {error}"
+                    ) from None
         elif force or (workload.kind in (WorkClass.BATCH, WorkClass.INTERACTIVE) and not workload.checkpoint):
             self._commands.run("scancel", job.address)
         else:
@@ -116,6 +124,7 @@ class Slurm:
         for job in queue.on_node[node]:
             if not job.completing:
                 self._set_token(queue.leader_of(job), "")
+        exclusions.release(self._commands, node)
 
     def set_admissions(self, paused: bool) -> None:
         if paused:
