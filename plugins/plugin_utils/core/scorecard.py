@@ -23,14 +23,14 @@ Sample = tuple[float, float, dict[str, Any]]
 
 def scorecard(events: Sequence[Event], now: float, gpu_hour_cost: float, since: float = -FOREVER) -> Scorecard:
     """Each figure stands on its own. Hours and events count in the period in which they fell."""
-    return fleet_figures(stories(events, now, since), events, now, gpu_hour_cost, since)
+    return fleet_figures(stories(events, now, since), [*samples(events, now, since)], events, gpu_hour_cost, since)
 
 
 def fleet_figures(
-    told: Sequence[Story], events: Sequence[Event], now: float, gpu_hour_cost: float, since: float
+    told: Sequence[Story], counts: Sequence[Sample], events: Sequence[Event], gpu_hour_cost: float, since: float
 ) -> Scorecard:
-    """The scorecard, for a caller that has the stories already."""
-    recent, counts = [event for event in events if event.at >= since], list(samples(events, now, since))
+    """The scorecard, for a caller that has the stories and the samples already."""
+    recent = [event for event in events if event.at >= since]
     card, active = incident_figures(told, gpu_hour_cost), sampled_gpu_hours(counts, "active")
     gpus = {story.host: story.gpus for story in told}
     return {

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
+from ..bulk import in_bulk
 from ..core.capacity import Capacity, measure
 from ..core.fleet import members
 from ..core.records import Event
@@ -27,10 +28,12 @@ class Digest:
         self.store, self.now, self._since, records = store, now, since, store.records()
         self.fleet, self.hosts, self.swept_at = records.fleet, present_hosts(records), last_sweep(records)
         self._previous_since = None if since is None else since - (now - since)
+        self._covers_offenders = since is None or since <= now - LOOK_BACK
 
     @cached_property
+    @in_bulk()
     def _events(self) -> list[Event]:
-        return read_events(self.store, self.hosts, self._previous_since)
+        return read_events(self.store, self.hosts, self._previous_since, FAULT_KINDS if self._covers_offenders else ())
 
     @cached_property
     def since(self) -> float:
@@ -46,7 +49,7 @@ class Digest:
 
     @cached_property
     def scorecard(self) -> Scorecard:
-        return fleet_figures(self.stories, self._events, self.now, self.fleet.gpu_hour_cost, self.since)
+        return fleet_figures(self.stories, self.samples, self._events, self.fleet.gpu_hour_cost, self.since)
 
     @cached_property
     def previous(self) -> Scorecard | None:
@@ -105,6 +108,8 @@ class Digest:
 
     @cached_property
     def offenders(self) -> dict[str, list[Offender]]:
+        if self._covers_offenders:
+            return repeat_offenders(event for event in self._events if event.at >= self.since)
         return repeat_offenders(self.store.each_event(kinds=FAULT_KINDS, since=self.offenders_since))
 
     @cached_property

@@ -1,6 +1,7 @@
 """Reading the records, and changing them in one step."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from sys import intern
 from typing import Any, TypeVar
@@ -102,12 +103,16 @@ class Store:
         ids = select(column.id).where(*(condition for condition in conditions if condition is not None))
         query = select(column.at, column.kind, column.summary, column.host, column.incident, column.actor, column.data)
         with self._database.reading() as connection:
-            rows = connection.execute(query.where(column.id.in_(ids)).order_by(column.id)).all() if connection else []
+            found = connection.execute(query.where(column.id.in_(ids)).order_by(column.id)) if connection else ()
+            # Most of the words repeat, and a copy for each row would be a third of a large report's memory.
+            rows = deque(
+                (at, intern(kind), intern(summary), intern(name), incident, intern(actor), data)
+                for at, kind, summary, name, incident, actor, data in found
+            )
         # The rows are let go one by one, and no reader keeps a writer waiting while it decodes.
-        rows = [*reversed(rows)]
         while rows:
-            at, kind, summary, name, incident, actor, data = rows.pop()
-            yield Event(at, intern(kind), summary, intern(name), incident, intern(actor), orjson.loads(data))
+            at, kind, summary, name, incident, actor, data = rows.popleft()
+            yield Event(at, kind, summary, name, incident, actor, orjson.loads(data))
 
 
 def _records(connection: Connection, hosts: dict[str, HostRecord], memories: Collection[str]) -> Records:
