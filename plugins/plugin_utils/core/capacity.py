@@ -44,17 +44,27 @@ class Capacity:
 
 def measure(hosts: Iterable[HostRecord], demand: float | None = None) -> Capacity:
     """Demand is what runs now, on healthy hosts or not, unless it is given."""
-    counted = [host for host in hosts if host.gpus and host.state is not State.RETIRED]
-    serving = [host for host in counted if host.state in IN_SERVICE and not host.closed]
-    healthy = sum(host.gpus for host in serving) + sum(_beside_excluded(host) for host in counted if host.incident)
-    demand = sum(host.used_gpus for host in counted) if demand is None else demand
+    total, healthy, free, used = 0, 0, 0, 0.0
+    for host in hosts:
+        if not host.gpus:
+            continue
+        if host.state in IN_SERVICE and not host.closed:
+            healthy += host.gpus
+            free += not host.used_gpus
+        elif host.state is State.RETIRED:
+            continue
+        else:
+            healthy += _beside_excluded(host)
+        total += host.gpus
+        used += host.used_gpus
+    demand = used if demand is None else demand
     return Capacity(
-        total_gpus=sum(host.gpus for host in counted),
+        total_gpus=total,
         healthy_gpus=healthy,
         demand_gpus=demand,
         spare_gpus=max(0, healthy - demand),
         reservation_ratio=demand / healthy if healthy else None,
-        free_hosts=sum(not host.used_gpus for host in serving),
+        free_hosts=free,
     )
 
 

@@ -1,6 +1,7 @@
 """A private copy of the records, on which a pass or a person's order works. What comes out is a plan."""
 
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -40,7 +41,7 @@ class Draft:
         self.hosts = dict(records.hosts)
         self.fleet = FLEET_RECORD.validate_json(to_json(records.fleet))
         self.plan = Plan(records=Records(fleet=self.fleet))
-        self._memories = records.memories
+        self._stored = records
 
     def edit(self, name: str) -> HostRecord:
         edited = self.plan.records.hosts
@@ -48,8 +49,12 @@ class Draft:
             edited[name] = self.hosts[name] = _copy(self.hosts.get(name) or HostRecord(name, since=self.now))
         return edited[name]
 
+    def open_hosts(self) -> list[HostRecord]:
+        names = self._stored.open_hosts() | self.plan.records.hosts.keys()
+        return sorted((host for name in names if (host := self.hosts[name]).is_open), key=attrgetter("name"))
+
     def memory(self, name: str) -> Memory:
-        return self.plan.records.memories.get(name) or self._memories.get(name) or Memory()
+        return self.plan.records.memories.get(name) or self._stored.memories.get(name) or Memory()
 
     def log(self, kind: str, summary: str, record: HostRecord | None = None, by: str = "", /, **data: Any) -> None:
         host = record.name if record else ""
@@ -69,7 +74,7 @@ class Draft:
 
 
 def _copy(record: HostRecord) -> HostRecord:
-    if record.incident or record.faults:
+    if record.is_open:
         return HOST_RECORD.validate_json(to_json(record))
     # Nearly every host is healthy, and a deep copy of each would be most of a pass. Past attempts never change.
     return replace(record, faults={}, attempts=list(record.attempts), silenced=dict(record.silenced))

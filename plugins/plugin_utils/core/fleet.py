@@ -37,7 +37,7 @@ class Fleet:
     @cached_property
     def open(self) -> list[HostRecord]:
         """Those with a fault or an incident, as they were when their evidence had been taken in."""
-        return [host for host in self.draft.hosts.values() if host.incident or host.faults]
+        return self.draft.open_hosts()
 
     @cached_property
     def troubled(self) -> list[HostRecord]:

@@ -94,7 +94,7 @@ def decide(evidence: Mapping[str, Evidence], records: Records, policy: Mapping[s
 
     leavers.notice_leavers(fleet, evidence)
     stand_in = leavers.stand_in(fleet, cases)
-    open_cases = [case for case in cases if case is stand_in or _is_open(case.record)]
+    open_cases = [case for case in cases if case is stand_in or _needs_deciding(case.record)]
     for case in open_cases:
         tracking.confirm(case)
         suspicion.when_eligible(case)
@@ -112,8 +112,8 @@ def decide(evidence: Mapping[str, Evidence], records: Records, policy: Mapping[s
     return draft.plan
 
 
-def _is_open(record: HostRecord) -> bool:
-    return bool(record.faults or record.incident or record.steps) and record.left_at is None
+def _needs_deciding(record: HostRecord) -> bool:
+    return (record.is_open or bool(record.steps)) and record.left_at is None
 
 
 def _worst_first(case: Case) -> tuple[bool, int, float]:

@@ -70,6 +70,10 @@ class HostRecord:
     holds: list[Hold] = field(default_factory=list)
 
     @property
+    def is_open(self) -> bool:
+        return bool(self.incident or self.faults)
+
+    @property
     def live_faults(self) -> list[Fault]:
         """Those that call for quarantine and have not been seen to clear."""
         return [fault for fault in self.faults.values() if fault.confirmed and fault.clear_since is None]
@@ -163,16 +167,24 @@ class Records:
     hosts: dict[str, HostRecord] = field(default_factory=dict)
     memories: dict[str, Memory] = field(default_factory=dict)
     fleet: FleetRecord = field(default_factory=FleetRecord)
+    _open: set[str] | None = field(default=None, init=False, repr=False, compare=False)
+
+    def open_hosts(self) -> set[str]:
+        """Those with a fault or an incident. They are sought once, and from then on `absorb` keeps track."""
+        if self._open is None:
+            self._open = {name for name, host in self.hosts.items() if host.is_open}
+        return self._open
 
     def absorb(self, changed: "Records") -> None:
+        self._open = (self.open_hosts() - changed.hosts.keys()) | changed.open_hosts()
         self.hosts.update(changed.hosts)
         self.memories.update(changed.memories)
         self.fleet = changed.fleet
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Event:
-    """One line of the append-only log."""
+    """One line of the append-only log. A report makes a year of them, which takes three times as long when frozen."""
 
     at: float
     kind: str
