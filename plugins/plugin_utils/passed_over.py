@@ -1,8 +1,10 @@
 """What Ansible passes over in an inventory, with a warning or without. It may be the line that forbids a repair."""
 
 import codecs
+import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,9 @@ from ansible import constants
 from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
 
+from .core.as_typed import repeats_a_key
 from .core.errors import InputError
+from .core.ini_repeats import repeats
 from .core.policy import PREFIX, Policy
 
 _UNPARSED = re.compile(r"Unable to parse ([^,]*) as an inventory source")
@@ -23,7 +27,8 @@ _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 def require_whole_inventory(inventory: Any, loader: Any) -> None:
     """For the `InventoryManager` and `DataLoader` of a run, in Ansible's main process or a fork of it."""
-    for mistake in chain(_arguments(loader), _warnings(inventory), _host_names(inventory), _variable_files(inventory)):
+    checks = (_warnings, _host_names, _variable_files, _ini_files)
+    for mistake in chain(_arguments(loader), *(check(inventory) for check in checks)):
         raise InputError(mistake)
 
 
@@ -36,6 +41,7 @@ def _arguments(loader: Any) -> Iterator[str]:
 
 
 def _warnings(inventory: Any) -> Iterator[str]:
+    # Ansible has no public record of its warnings, and it reads the inventory before any plugin of ours could listen.
     warnings = sorted(warning.removeprefix("[WARNING]:").strip() for warning in Display()._warns)
     for warning in warnings:
         if (source := _UNPARSED.match(warning)) and not _is_no_inventory(Path(source[1])):
@@ -49,7 +55,7 @@ def _warnings(inventory: Any) -> Iterator[str]:
             origin = re.search(r"^Origin: (.*?)(:\d+)*$", warning, re.MULTILINE)
             content = _content(Path(origin[1])) if origin else b""
             # Ansible also warns of a key that overrides one from a << merge, which is what merges are for.
-            if (PREFIX in warning or PREFIX.encode() in content) and (b"<<" not in content or _repeats_a_key(content)):
+            if (PREFIX in warning or PREFIX.encode() in content) and (b"<<" not in content or repeats_a_key(content)):
                 yield f"{_gist(warning)} Ansible takes only the last.{f' {origin[0]}' if origin else ''}"
 
 
@@ -69,18 +75,6 @@ def _holds_an_anchor(warning: str, inventory: Any) -> bool:
     key = re.match(r"Skipping unexpected key \((.*?)\) in group", warning)
     sources = (_content(Path(source)) for source in inventory._sources if "," not in source)
     return bool(key and any(re.search(re.escape(key[1].encode()) + rb": +&", source) for source in sources))
-
-
-def _repeats_a_key(content: bytes) -> bool:
-    nodes, seen = [yaml.compose(content, yaml.SafeLoader)], set()
-    for node in nodes:
-        if isinstance(node, yaml.CollectionNode) and id(node) not in seen:
-            seen.add(id(node))
-            pairs = node.value if isinstance(node, yaml.MappingNode) else list(enumerate(node.value))
-            if len({str(getattr(key, "value", key)) for key, _ in pairs}) < len(pairs):
-                return True
-            nodes += [value for _, value in pairs]
-    return False
 
 
 def _gist(warning: str) -> str:
@@ -112,6 +106,23 @@ def _variable_files(inventory: Any) -> Iterator[str]:
                 stem = _AS_SAVED.sub("", file.name).lower()
                 if stem in alike and PREFIX.encode() in _content(file):
                     yield f"Ansible does not read {file}, which holds gpufleet variables. Name it {alike[stem]}.yml."
+
+
+def _ini_files(inventory: Any) -> Iterator[str]:
+    for path in map(Path, filter(None, inventory._inventory.processed_sources)):  # A folder is listed as None.
+        if path.suffix in (*constants.YAML_FILENAME_EXTENSIONS, ".toml") or "," in str(path) or not path.is_file():
+            continue
+        if (content := _content(path)).startswith(b"#!") or PREFIX.encode() not in content:
+            continue
+        # Every gate comes here, in a fork of its own. Ansible makes this folder for each run, and removes it.
+        checked = Path(constants.DEFAULT_LOCAL_TMP) / f"gpufleet-checked-{hashlib.sha256(content).hexdigest()}"
+        if checked.exists():
+            continue
+        if repeat := next(repeats(content.decode(errors="replace")), ""):
+            yield f"In {path}, {repeat}. Ansible takes only the last."
+        else:
+            with suppress(OSError):
+                checked.touch()
 
 
 def _short(host: str) -> str:

@@ -3,11 +3,15 @@
 import json
 import sys
 
+from ansible.utils.display import Display
+
 from tests.site import Site
 
 ASKS = "gpufleet_automatic: false\n"
 YAML = f"gpus:\n  hosts:\n    a:\n  vars:\n    {ASKS}"
 INI = "[gpus:vars]\ngpufleet_automatic=false\n[gpus]\na\n"
+LINE, AGAIN = "a gpufleet_automatic", "gpufleet_automatic=true"
+CONSENT, CONSENTS = "gpufleet_consent=%s", "{'xid_79': [], 'xid_79': ['reboot']}"
 MERGED = "g:\n  hosts:\n    a: &a {gpufleet_pool: one}\n    b: {<<: *a, gpufleet_pool: two}\n"
 NODES = {
     "plugin": "gpufleet.repair.nodes",
@@ -28,6 +32,18 @@ CASES = {
     "an anchor in a group": ("more.yml", "g:\n  common: &c {ansible_user: ops}\n  hosts: {a: *c}\n", None),
     "a provider's tasks": ("reprovision/start.yml", "- name: Start\n  debug: {var: gpufleet_pool}\n", None),
     "only comments": ("later.yml", "---\n# None yet.\n", None),
+    "INI: the same value twice": ("more", INI + "a gpufleet_pool=one\na gpufleet_pool='one'\n", None),
+    "INI: two groups": ("more", INI + "[all:vars]\ngpufleet_automatic=true\n", None),
+    "INI: a range, and one host of it": ("more", "a[1:3] gpufleet_pool=one\na2 gpufleet_pool=two\n", None),
+    "INI: in a comment or in quotes": ("more", f"; {LINE}=1\n{LINE}=0 note='b {AGAIN}' # {AGAIN}\n", None),
+    "INI: twice in a section": ("more", INI.replace("[gpus]", f"{AGAIN}\n[gpus]"), "[gpus:vars], on lines 2 and 3"),
+    "INI: a section twice": ("more.ini", f"{INI}[gpus:vars] # more\r\n gpufleet_automatic = true\r\n", "lines 2 and 6"),
+    "INI: twice on a line": ("more", f"{LINE}=false\t{AGAIN}\n", "gpufleet_automatic is set twice for a, on line 1"),
+    "INI: the same at the next gate": ("more", f"{LINE}=false\t{AGAIN}\n", "set twice"),
+    "INI: a host twice": ("more", f"{LINE}=false\n[gpus]\na {AGAIN}\n", "lines 1 and 3"),
+    "INI: a secret twice": ("more", "a gpufleet_bmc_password=s3cret gpufleet_bmc_password=s3cret2\n", "twice"),
+    "INI: a key twice": ("more", f"[all:vars]\n{CONSENT % CONSENTS}\n", "gpufleet_consent on line 2 has one key twice"),
+    "INI: a key twice on a host": ("more", "a " + CONSENT % json.dumps(CONSENTS), "has one key twice"),
     "a list of variables": ("more.yml", f"- {ASKS}", "cannot read the inventory"),
     "a merge key, and a key twice": ("more.yml", MERGED + "    a:\n", "takes only the last"),
     "a tab": ("more.yml", YAML.replace("    gpu", "\tgpu"), "Tabs are usually invalid"),
@@ -72,6 +88,12 @@ for folder, extra in cases:
     except ours.InputError as error:
         print(json.dumps(str(error)))
 """
+
+
+def test_ansible_still_keeps_its_warnings_where_they_are_read():
+    Display().warning("A warning for the test.")
+    kept = [warning.strip() for warning in getattr(Display(), "_warns", ())]
+    assert "[WARNING]: A warning for the test." in kept, "passed_over.py needs another way to learn of them"
 
 
 def test_a_part_that_ansible_passes_over_is_refused(tmp_path):

@@ -81,7 +81,24 @@ def _collection(text: str) -> Any:
     except (yaml.YAMLError, RecursionError):
         raise ValueError("it is text that starts like a list or a mapping, and cannot be read as one") from None
     check_size(value)
+    if repeats_a_key(_text(text)):
+        raise ValueError("it has one key twice")
     return value
+
+
+def repeats_a_key(document: str | bytes) -> bool:
+    """Whether a YAML mapping, at any depth, has a key twice. A loader would silently take the last."""
+    import yaml
+
+    nodes, seen = [yaml.compose(document, yaml.SafeLoader)], set()
+    for node in nodes:
+        if isinstance(node, yaml.CollectionNode) and id(node) not in seen:
+            seen.add(id(node))
+            pairs = node.value if isinstance(node, yaml.MappingNode) else list(enumerate(node.value))
+            if len({str(getattr(key, "value", key)) for key, _ in pairs}) < len(pairs):
+                return True
+            nodes += [value for _, value in pairs]
+    return False
 
 
 def _text(text: str) -> str:

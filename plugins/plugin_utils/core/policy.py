@@ -11,6 +11,7 @@ import orjson
 from pydantic import ConfigDict, SecretStr, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from ...module_utils.checks.arguments import ARGUMENTS
 from .as_typed import as_meant, check_size
 from .bmc_settings import BmcPolicy
 from .errors import InputError
@@ -50,9 +51,23 @@ class Policy(
         self.check_suites({name: self.fault_class(name).tests for name in self.fault_names()})
         return self
 
+    @model_validator(mode="after")
+    def _test_options_exist(self) -> Self:
+        """The module would say so only after a repair, when the host is to be validated."""
+        _check_options(f"{PREFIX}test_options", self.test_options, ARGUMENTS)
+        return self
+
     def in_force(self) -> dict[str, Any]:
         """What the inventory set, for the record of an action. Secrets are masked."""
         return {PREFIX + name: value for name, value in self.model_dump(mode="json", exclude_unset=True).items()}
+
+
+def _check_options(where: str, given: Mapping[str, Any], known: Mapping[str, Any]) -> None:
+    for name, value in given.items():
+        if name not in known:
+            raise ValueError(f"{where}.{name[:60]} is not an option of health_tests.{nearest(name, known)}")
+        if isinstance(value, dict) and "options" in known[name]:
+            _check_options(f"{where}.{name}", value, known[name]["options"])
 
 
 BmcPolicy.model_rebuild()

@@ -8,10 +8,19 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import jmespath
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, PositiveInt, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+)
 
 from ..text import nearest
 from ..values import AnyCase, Duration, Names, OneOrMore, Settings, as_list, typed
+from . import rule_fields
 from .catalogue import CATALOGUE
 from .counters import COUNTERS
 from .kernel import Override
@@ -58,7 +67,7 @@ def _peer(text: str) -> str:
 
 def _expression(text: str) -> str:
     try:
-        jmespath.compile(text)
+        parsed = jmespath.compile(text).parsed
     except ValueError as error:
         raise ValueError(f"it is not JMESPath: {str(error).splitlines()[0].rstrip(':')}") from None
     # Each of these is valid, and would never find anything.
@@ -66,6 +75,7 @@ def _expression(text: str) -> str:
         raise ValueError("in JMESPath, double quotes name a field. Put text in single quotes")
     if not re.search(r"\b(probes|boot_id|uptime|hostname)\b|^[@*]", text):
         raise ValueError("it names nothing in the evidence. Start a path at the top, as in probes.gpu.driver")
+    rule_fields.follow(parsed)
     return text
 
 
@@ -189,13 +199,26 @@ class DetectionPolicy(Settings):
 
     @field_validator("faults")
     @classmethod
-    def _no_near_namesakes(cls, faults: dict[str, FaultSetting]) -> dict[str, FaultSetting]:
-        """A misspelt override would declare a new fault, and leave the built-in one as it was."""
-        for name in faults.keys() - CATALOGUE.keys():
+    def _no_near_namesakes(cls, faults: dict[str, FaultSetting], info: ValidationInfo) -> dict[str, FaultSetting]:
+        """A misspelt or misplaced override would declare a new fault, and leave the one it was meant for as it was."""
+        rules = info.data.get("rules", {}).keys()
+        for name in [name for name, setting in faults.items() if name not in CATALOGUE and not setting.meaning]:
             close = get_close_matches(name, CATALOGUE, n=1, cutoff=0.9)
-            if close and not faults[name].meaning:
+            if name not in rules:
+                if xid := re.fullmatch(r"(?:xid_?)?(\d+)", name):
+                    raise ValueError(f"an Xid is not a fault class. Put {xid[1]} under gpufleet_xids")
+                close += get_close_matches(name, rules - faults.keys(), n=1, cutoff=0.8)
+            if close:
                 raise ValueError(f"{name} is not built in, and has no meaning of its own. Did you mean {close[0]}?")
         return faults
+
+    @field_validator("faults", "xids")
+    @classmethod
+    def _null_is_not_none(cls, overrides: dict[Any, Override]) -> dict[Any, Override]:
+        for name, override in overrides.items():
+            if "action" in override.model_fields_set and override.action is None:
+                raise ValueError(f"the action of {name} is empty or null. To forbid its repair, write action: none")
+        return overrides
 
     @property
     def domains(self) -> tuple[str, ...]:
