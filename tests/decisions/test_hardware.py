@@ -56,6 +56,14 @@ def test_gpus_that_change_again_and_again_do_not_earn_reboots_for_ever():
     assert rig.repairs() == [REBOOT] * 4
 
 
+def test_a_person_is_paged_again_if_the_new_gpu_is_slow():
+    rig = fault(fleet(REBOOT, reprovision_tasks="", migrate_tasks=""), cure="never")
+    rig.mend()
+    rig.machine.speeds = [100]
+    swap(rig)
+    assert rig.run("20m").pages() == ["investigate", "investigate"]
+
+
 def test_the_first_fault_after_a_migration_starts_at_the_foot_of_the_ladder():
     rig = fault(fleet(*EVERYTHING), cure=MOVE)
     assert fault(rig).repairs() == [REBOOT, REBOOT, WIPE, WIPE, MOVE, REBOOT]

@@ -84,6 +84,15 @@ def test_a_fault_for_people_is_handed_over_and_then_burnt_in():
     assert (rig.run("2h").state(), len(rig.logged("burn_in"))) == ("eligible", 1)
 
 
+def test_a_fault_that_outlasts_the_work_on_its_hardware_is_handed_over_again():
+    rig = unattended("gpu_thermal", "never", hosts=1)
+    for _ in range(2):
+        rig.run("90m", every="15m").order("serviced", ONE, "a new fan")
+    assert rig.run("1h", every="15m").pages() == ["service", "service", "investigate"]
+    rig.order("serviced", ONE, "new paste")
+    assert rig.run("1h", every="15m").pages()[3:] == ["investigate"]
+
+
 def test_a_reset_does_not_cure_an_xid_on_a_gpu_that_it_did_not_touch():
     rig = at_the_gate(unattended(48), RESET)
     step = rig.claim(ONE, RESET)

@@ -60,6 +60,7 @@ def _came_back(case: Case, attempt: Attempt) -> bool:
 
 def _end(case: Case, attempt: Attempt) -> None:
     attempt.finished_at = case.now
+    case.incident.page_anew()
     case.fleet.slots.pop(case.record.name, None)
 
 

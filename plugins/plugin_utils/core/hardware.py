@@ -42,6 +42,7 @@ def note_new(case: Case, before: tuple[Gpu, ...], now: tuple[Gpu, ...], unnamed_
     record.quarantines = record.quarantines[-1:] if record.state in IN_QUARANTINE else ()
     if incident := record.incident:
         incident.new_hardware = True
+        incident.page_anew()
         # Only once, and not for a swap that a repair made: a VM can come back from any restart with other GPUs.
         if record.state is not State.UNDER_REPAIR and all(one.action is not Action.MIGRATE for one in case.attempts):
             incident.afresh_at = incident.afresh_at or case.now

@@ -101,6 +101,14 @@ class Request:
     answer: Answer | None = None
     deferred_at: float | None = None
 
+    @property
+    def approved(self) -> bool:
+        return self.answer is not None and self.answer.approved
+
+    @property
+    def denied(self) -> bool:
+        return self.answer is not None and not self.answer.approved
+
 
 @dataclass(slots=True)
 class Departure:
@@ -253,3 +261,7 @@ class Incident:
     restricted: bool = False
     """The node may be limited to low-priority work, or hold what a canary left."""
     restored_at: float | None = None
+
+    def page_anew(self) -> None:
+        """Whoever was paged has since seen the host repaired or changed, and no longer looks at it."""
+        self.paged = [code for code in self.paged if code not in ("service", "investigate", "untested")]
