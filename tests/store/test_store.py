@@ -14,6 +14,7 @@ from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.draft import 
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.errors import InputError, StoreError
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.core.records import Records
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.store import schema
+from ansible_collections.gpufleet.repair.plugins.plugin_utils.store.retention import Retention
 from ansible_collections.gpufleet.repair.plugins.plugin_utils.store.store import Store
 from tests.decisions.rig import EVERYTHING, Rig
 from tests.lab.postgres import PASSWORD
@@ -115,7 +116,7 @@ def test_text_stays_text(setting):
 def test_a_newer_or_damaged_store_is_refused(setting, damage, message):
     count(store := Store(setting))
     execute(store, damage)
-    for use in (store.records, lambda: count(store)):
+    for use in (store.records, lambda: count(store), lambda: Retention(store.location).find(0)):
         with pytest.raises(StoreError, match=message):
             use()
 

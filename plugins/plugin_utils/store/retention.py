@@ -1,14 +1,17 @@
 """Finding and deleting what is old. An incident goes whole or not at all, since half a story would mislead."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import orjson
 from sqlalchemy import Connection, Table, bindparam, func, select
 
 from ..core.draft import FLEET_RECORD, HOST_RECORD
+from ..core.incident import Incident
 from ..core.records import HostRecord
 from .database import Database
 from .location import Location
+from .rows import load
 from .schema import events, fleet, hosts, memories, outbox
 
 
@@ -40,21 +43,21 @@ class Retention:
 
 
 def _find(connection: Connection, before: float) -> Old:
-    records = {name: HOST_RECORD.validate_json(record) for name, record in connection.execute(select(hosts))}
-    fleets = map(FLEET_RECORD.validate_json, connection.scalars(select(fleet.c.record)))
-    in_review = {review.host for record in fleets for review in record.reviews}
+    records = load(connection, hosts, HOST_RECORD)
+    going_on = _open_incidents(records)
+    in_review = {review.host for record in load(connection, fleet, FLEET_RECORD).values() for review in record.reviews}
     undelivered = set(connection.scalars(select(outbox.c.event)))
     story = select(events.c.host, events.c.incident).where(events.c.incident.is_not(None)).distinct()
     kept = {
         *map(tuple, connection.execute(story.where((events.c.at >= before) | events.c.id.in_(select(outbox.c.event))))),
-        *((name, record.incident.number) for name, record in records.items() if _is_open(record) and record.incident),
+        *((name, incident.number) for name, incident in going_on.items()),
     }
 
     old, ended = Old(), set()
     rows = select(events.c.id, events.c.at, events.c.host, events.c.incident).where(events.c.at < before)
     for id_, at, host, incident in connection.execute(rows):
         # The fault that opens an incident is logged just before it, without its number.
-        opens = incident is None and _in_open_incident(records.get(host), at)
+        opens = incident is None and host in going_on and at >= going_on[host].opened_at
         if not (id_ in undelivered or host in in_review or (host, incident) in kept or opens):
             old.events.append(id_)
             ended.add((host, incident))
@@ -79,13 +82,9 @@ def _find(connection: Connection, before: float) -> Old:
     return old
 
 
-def _in_open_incident(record: HostRecord | None, at: float) -> bool:
-    return bool(record and record.incident and _is_open(record) and at >= record.incident.opened_at)
-
-
-def _is_open(record: HostRecord) -> bool:
+def _open_incidents(records: Mapping[str, HostRecord]) -> dict[str, Incident]:
     """A host that only dropped out of the sweeps may return, faulty and with our block on it."""
-    return record.incident is not None and not record.incident.forgotten
+    return {name: host.incident for name, host in records.items() if host.incident and not host.incident.forgotten}
 
 
 def _delete(connection: Connection, table: Table, column: str, keys: list[int] | list[str]) -> None:

@@ -2,30 +2,24 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from sys import intern
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import ColumnElement, Connection, Table, select
-from sqlalchemy.dialects import postgresql, sqlite
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, select
 
 from ..bulk import in_bulk
 from ..core.draft import FLEET_RECORD, HOST_RECORD, Plan, to_json
-from ..core.errors import StoreError
-from ..core.problems import explain_problem
 from ..core.records import Event, FleetRecord, HostRecord, Memory, Records
 from . import schema
 from .database import Database
 from .location import Location
-
-T = TypeVar("T")
+from .rows import decode, load, save
 
 _MEMORY = TypeAdapter(Memory)
 _THE_FLEET = "fleet"
-# Past this many names, reading the whole table is quicker, and stays under the limit on SQL parameters.
-_FEW = 500
 
 
 class Store:
@@ -48,9 +42,9 @@ class Store:
                     self._hosts_for_a_change(connection)
         with self._database.writing() as connection:
             plan = decide(_records(connection, self._hosts_for_a_change(connection), memories), time.time())
-            _save(connection, schema.hosts, plan.records.hosts)
-            _save(connection, schema.memories, plan.records.memories)
-            _save(connection, schema.fleet, {_THE_FLEET: plan.records.fleet})
+            save(connection, schema.hosts, plan.records.hosts)
+            save(connection, schema.memories, plan.records.memories)
+            save(connection, schema.fleet, {_THE_FLEET: plan.records.fleet})
             if plan.events:
                 connection.execute(schema.events.insert(), [_row(event) for event in plan.events])
         return plan
@@ -58,7 +52,7 @@ class Store:
     def _hosts_for_a_change(self, connection: Connection) -> dict[str, HostRecord]:
         """Only rows whose text is new are decoded. That is safe because a change works on copies."""
         known, texts = self._decoded, connection.scalars(select(schema.hosts.c.record)).all()
-        self._decoded = {text: known.get(text) or _decode(schema.hosts, HOST_RECORD, text) for text in texts}
+        self._decoded = {text: known.get(text) or decode(schema.hosts, HOST_RECORD, text) for text in texts}
         return {record.name: record for record in self._decoded.values()}
 
     @in_bulk()
@@ -66,15 +60,15 @@ class Store:
         with self._database.reading() as connection:
             if connection is None:
                 return Records()
-            return _records(connection, _load(connection, schema.hosts, HOST_RECORD), memories)
+            return _records(connection, load(connection, schema.hosts, HOST_RECORD), memories)
 
     def hosts(self, names: Collection[str]) -> dict[str, HostRecord]:
         with self._database.reading() as connection:
-            return _load(connection, schema.hosts, HOST_RECORD, names) if connection else {}
+            return load(connection, schema.hosts, HOST_RECORD, names) if connection else {}
 
     def memories(self, names: Collection[str]) -> dict[str, Memory]:
         with self._database.reading() as connection:
-            return _load(connection, schema.memories, _MEMORY, names) if connection else {}
+            return load(connection, schema.memories, _MEMORY, names) if connection else {}
 
     def events(
         self,
@@ -118,39 +112,9 @@ class Store:
 def _records(connection: Connection, hosts: dict[str, HostRecord], memories: Collection[str]) -> Records:
     return Records(
         hosts=hosts,
-        memories=_load(connection, schema.memories, _MEMORY, memories),
-        fleet=_load(connection, schema.fleet, FLEET_RECORD).get(_THE_FLEET) or FleetRecord(),
+        memories=load(connection, schema.memories, _MEMORY, memories),
+        fleet=load(connection, schema.fleet, FLEET_RECORD).get(_THE_FLEET) or FleetRecord(),
     )
-
-
-def _load(
-    connection: Connection, table: Table, kind: TypeAdapter[T], names: Collection[str] | None = None
-) -> dict[str, T]:
-    query = select(table.c.name, table.c.record)
-    wanted = None if names is None else set(names)
-    if wanted is not None and len(wanted) <= _FEW:
-        query = query.where(table.c.name.in_(wanted))
-    rows = connection.execute(query)
-    return {name: _decode(table, kind, text) for name, text in rows if wanted is None or name in wanted}
-
-
-def _decode(table: Table, kind: TypeAdapter[T], text: str) -> T:
-    try:
-        return kind.validate_json(text)
-    except ValidationError as error:
-        cause = explain_problem(error.errors()[0])
-        raise StoreError(
-            f"A record in the store's table {table.name} is damaged, so nothing is done: {cause}"
-        ) from None
-
-
-def _save(connection: Connection, table: Table, records: Mapping[str, object]) -> None:
-    if records:
-        insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
-        upsert = insert.on_conflict_do_update(index_elements=["name"], set_={"record": insert.excluded.record})
-        connection.execute(
-            upsert, [{"name": name, "record": to_json(record).decode()} for name, record in records.items()]
-        )
 
 
 def _row(event: Event) -> dict[str, Any]:
