@@ -37,9 +37,8 @@ def take_in(case: Case, reading: BmcReading) -> None:
     record.bmc_at, off = reading.at, reading.power == "Off"
     # Many give no health for a machine that is off.
     problem = reading.error or ("" if off or reading.health in ("OK", *_FAULTS) else "it does not rate its health")
-    record.unknown = {probe: why for probe, why in record.unknown.items() if probe != BMC}
+    record.set_unknown(BMC, problem)
     if problem:
-        record.unknown[BMC] = problem
         return
     found = {}
     if reading.health in _FAULTS:

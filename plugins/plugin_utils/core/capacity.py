@@ -82,7 +82,7 @@ def impairments(host: HostRecord) -> list[Fault]:
 
 
 def is_sound(host: HostRecord) -> bool:
-    return host.state in (State.ELIGIBLE, State.SUSPECT) and not impairments(host)
+    return host.state in IN_SERVICE and not impairments(host)
 
 
 def fit_for(host: HostRecord) -> list[WorkClass]:

@@ -80,7 +80,7 @@ def _facts(case: Case, collection: Collection, facts: dict[str, Any]) -> None:
         previous_boot_id=record.boot_id if rebooted else was.previous_boot_id,
     )
     record.boot_id, record.runs_control = found.boot_id, collection.runs_control
-    _set_unknown(case, found.unknown)
+    _replace_unknown(case, found.unknown)
     record.reached_at, record.silent = at, False
     _count_gpus(case, found)
     if rebooted:
@@ -102,7 +102,7 @@ def _still_recent(earlier: dict[str, float], now: Iterable[str], at: float) -> d
     return {text: then for text, then in earlier.items() if then > at - RECENT} | dict.fromkeys(now, at)
 
 
-def _set_unknown(case: Case, unknown: dict[str, str]) -> None:
+def _replace_unknown(case: Case, unknown: dict[str, str]) -> None:
     """The BMC is not asked at every sweep, so its last failure stands."""
     failure = case.record.unknown.get(BMC)
     case.record.unknown = {**unknown, BMC: failure} if failure and case.policy.reads_bmc else unknown
@@ -131,7 +131,7 @@ def _dealt_with(case: Case, signal: Signal) -> bool:
 def _no_facts(case: Case, collection: Collection) -> None:
     record = case.record
     asleep = case.node is not None and case.node.asleep
-    _set_unknown(case, {REACH: "the scheduler has powered it down" if asleep else collection.error})
+    _replace_unknown(case, {REACH: "the scheduler has powered it down" if asleep else collection.error})
     record.silent = collection.silent and not asleep
     down_for_repair = record.state is State.UNDER_REPAIR and case.now < (record.attempts[-1].deadline or FOREVER)
     if asleep or down_for_repair:
@@ -143,10 +143,9 @@ def _no_facts(case: Case, collection: Collection) -> None:
 
 def _scheduler_view(case: Case, node: NodeView) -> None:
     record, policy = case.record, case.policy
+    record.set_unknown(SCHEDULER, node.error)
     if node.error:
-        record.unknown = {**record.unknown, SCHEDULER: node.error}
         return
-    record.unknown = {probe: why for probe, why in record.unknown.items() if probe != SCHEDULER}
     record.closed, record.used_gpus = node.closed, sum(workload.gpus for workload in node.work)
     record.owners = tuple(sorted({workload.owner for workload in node.work if workload.owner}))
     signals = label_signals(node.labels, policy) if node.labels else []

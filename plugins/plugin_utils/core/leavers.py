@@ -45,7 +45,7 @@ def leave(draft: Draft, record: HostRecord, reason: str) -> None:
     draft.fleet.onsets.pop(record.name, None)
     if incident := record.incident:
         # A denial stands, and so does a wait under the cap. Anything else is asked for again.
-        incident.requests = [one for one in incident.requests if (not one.answer.approved if one.answer else one.quiet)]
+        incident.requests = [one for one in incident.requests if (one.denied if one.answer else one.quiet)]
         incident.emergency, incident.wants_room = None, False
         if incident.untidy:
             reason = (

@@ -230,7 +230,7 @@ class Orders(Draft):
     ) -> list[Request]:
         standing = record.incident.requests if record.incident else []
         # A person may change their mind until the approval is used.
-        open_ = [request for request in standing if request.answer is None or request.answer.approved != approve]
+        open_ = [request for request in standing if not (request.approved if approve else request.denied)]
         actions = list(dict.fromkeys(request.action for request in open_))
         matching = [
             request for request in open_ if action in (None, request.action) and number in (None, request.number)

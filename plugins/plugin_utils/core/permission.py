@@ -55,7 +55,7 @@ def permit(case: Case, question: Question, possible: bool, objection: str = "") 
 def withdraw(case: Case, which: Callable[[Request], bool], why: str) -> None:
     for request in list(filter(which, case.incident.requests)):
         case.incident.requests.remove(request)
-        what = "approval of" if request.answer and request.answer.approved else "request for"
+        what = "approval of" if request.approved else "request for"
         case.log("withdrawn", f"The {what} {request.action} is void: {why}.", request=request.number)
 
 
@@ -73,12 +73,11 @@ def _standing_request(case: Case, question: Question, possible: bool) -> Request
     )
     if request is None:
         return None
-    denied = request.answer is not None and not request.answer.approved
-    if not denied and (question.force > request.force or not set(question.scope) <= set(request.scope)):
+    if not request.denied and (question.force > request.force or not set(question.scope) <= set(request.scope)):
         withdraw(case, lambda other: other is request, "more would be lost than it said")
         return None
     request.possible = possible
-    if request.answer and request.answer.approved:
+    if request.approved:
         if possible and request.possible_at is None:
             request.possible_at = case.now
         if request.possible_at is not None and case.now >= request.possible_at + case.policy.approval_lapse:

@@ -39,7 +39,7 @@ def enter_quarantine(draft: Draft, record: HostRecord, reason: str) -> None:
 def _quarantined_by(case: Case) -> str:
     fleet = case.fleet
     cap = fleet.policy.max_quarantined.of(len(fleet.members), at_least=2)
-    denied = any(request.answer and not request.answer.approved for request in case.incident.requests)
+    denied = any(request.denied for request in case.incident.requests)
     if len(fleet.quarantined_unattended) < cap and not denied:
         return CONSENT
     objection = f"gpufleet_max_quarantined allows {cap} hosts in quarantine unattended"

@@ -88,6 +88,11 @@ class HostRecord:
         """Known to be so. A job's GPUs look idle until it opens them, so what the scheduler has reserved counts."""
         return not (self.used_gpus or self.active_gpus or self.unchecked)
 
+    def set_unknown(self, source: str, why: str) -> None:
+        """Without a reason, the source has answered."""
+        others = {probe: reason for probe, reason in self.unknown.items() if probe != source}
+        self.unknown = {**others, source: why} if why else others
+
     def recent_attempts(self, now: float) -> list[Attempt]:
         """Those of the open incident never age out, so slow approvals cannot stretch it into an endless loop."""
         current = self.incident and self.incident.number
