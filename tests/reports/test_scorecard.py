@@ -153,6 +153,13 @@ def test_a_host_that_keeps_failing_is_named_with_its_gpu(month):
     assert (gpu["name"], gpu["hosts"]) == (month.store.memories(["node-2"])["node-2"].gpus[0].serial, ["node-2"])
 
 
+@pytest.mark.parametrize("since", [None, 100 * DAY], ids=["all", "100d"])
+def test_a_long_period_names_the_same_offenders(month, since):
+    week = Digest(month.store, month.end, month.end - 7 * DAY).offenders
+    assert Digest(month.store, month.end, since and month.end - since).offenders == week
+    assert week["gpus"]
+
+
 def test_a_false_positive_and_a_quarantine_by_hand_are_held_against_no_host(tmp_path):
     events = [{"at": at, "host": "node-1", "xid": 79, "fixed_by": "reboot"} for at in ("0m", "179m")]
     events.append({"at": "0m", "host": "node-2", "xid": 79, "fixed_by": "reboot"})
