@@ -3,13 +3,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: drill test lint sanity soak docs lab
+.PHONY: drill test test-oldest lint sanity soak docs lab
 
 drill: .venv/installed
 	@$(BIN)/gpufleet drill
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses=auto --dist=worksteal
+
+test-oldest:
+	$(PYTHON) -m venv --clear .cache/oldest
+	sed -nE 's/^  "([a-z0-9-]+).*>=(.*)",$$/\1==\2/p' pyproject.toml >.cache/oldest/constraints.txt
+	.cache/oldest/bin/pip install --quiet --constraint .cache/oldest/constraints.txt --editable '.[dev]'
+	PATH="$(CURDIR)/.cache/oldest/bin:$$PATH" pytest --numprocesses=auto --dist=worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -77,6 +77,9 @@ def test_every_plugin_and_role_renders_in_ansible_doc(tmp_path):
 def test_a_galaxy_install_needs_the_same_libraries_as_the_wheel():
     wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert set((ROOT / "meta/requirements.txt").read_text().split()) < set(wheel["dependencies"])
+    oldest = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["requires_ansible"]
+    assert f"ansible-core{oldest}" in wheel["dependencies"]
+    assert f"ansible-core{oldest}\n" in (ROOT / "deploy/awx/execution-environment.yml").read_text()
     assert yaml.safe_load((ROOT / "galaxy.yml").read_text())["version"] == wheel["version"]
 
 
