@@ -35,6 +35,12 @@ def test_a_slurm_job_avoids_an_impaired_switch_until(end):
     assert rig.run("30m").tidied == [(ONE, "")]
 
 
+def test_a_job_that_finds_no_other_place_within_an_hour_may_start_anywhere():
+    rig, _ = evacuated("slurm")
+    assert rig.run("30m").tidied == []
+    assert (rig.run("15m").tidied, len(rig.records.fleet.shared)) == ([(ONE, "")], 1)
+
+
 def test_kubernetes_cannot_be_told_and_is_tidied_at_once():
     rig, avoid = evacuated("kubernetes")
     assert (avoid, rig.tidied) == ((), [(ONE, "")])

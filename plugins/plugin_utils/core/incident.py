@@ -233,6 +233,8 @@ class Incident:
     paused_queues: tuple[str, ...] = ()
     untidy: bool = False
     """Spare replicas or checkpoint requests may be left."""
+    avoids_until: float = 0
+    """Until when the jobs that it requeued keep off the hosts under a shared incident's dependency."""
     node_name: str = ""
     cluster: str = ""
     """Where those changes were made, for another host's sweep to undo them."""

@@ -11,7 +11,11 @@ from .incident import Departure
 from .interrupts import Interrupt
 from .states import State
 from .steps import Move, Report, Task, Verb
+from .values import HOUR
 from .work import WorkClass, Workload, work_key
+
+# A job may need more hosts than are left, and must not wait as long as a switch takes to mend.
+AVOID_FOR = HOUR
 
 _REMOVES = (Verb.EVICT, Verb.INTERRUPT, Verb.FORCE)
 _BEING_REPAIRED = (State.EVACUATING, State.AWAITING_APPROVAL, State.UNDER_REPAIR, State.VALIDATING)
@@ -30,8 +34,9 @@ def plan_moves(case: Case, moves: Sequence[Move], interrupts: Sequence[Interrupt
     stopped = [move.workload for move in stops]
     by_task: dict[Task, list[Move]] = defaultdict(list)
     for move in [*(move for move in moves if move.workload not in stopped), *stops]:
-        requeues = move.verb in _REMOVES and _task(move) is Task.EVACUATE
-        by_task[_task(move)].append(replace(move, avoid=_impaired(case)) if requeues else move)
+        task = _task(move)
+        removes_a_job = move.verb in _REMOVES and task is Task.EVACUATE
+        by_task[task].append(replace(move, avoid=_impaired(case)) if removes_a_job else move)
     for task, due in by_task.items():
         reason = ", ".join(f"{move.verb} {move.workload.name}" if move.workload else move.verb for move in due)
         granted = () if task is Task.VERIFY_CHECKPOINT else interrupts
@@ -63,10 +68,15 @@ def tidy(case: Case) -> None:
     incident.wants_room &= incident.draining
     if incident.draining or any(step.task is Task.EVACUATE for step in case.record.steps):
         return
-    # Tidying would let a requeued job that still waits start on those hosts.
-    later = incident.untidy and case.record.state in _BEING_REPAIRED and not incident.conflict and _impaired(case)
-    due = {Verb.TIDY: incident.untidy and not later, Verb.RESUME_ADMISSIONS: may_resume(case)}
+    due = {Verb.TIDY: incident.untidy and not _still_avoiding(case), Verb.RESUME_ADMISSIONS: may_resume(case)}
     plan_moves(case, [Move(verb) for verb, wanted in due.items() if wanted])
+
+
+def _still_avoiding(case: Case) -> bool:
+    """Tidying lets a requeued job that still waits start anywhere."""
+    incident = case.incident
+    goes_on = case.record.state in _BEING_REPAIRED and not incident.conflict
+    return goes_on and case.now < incident.avoids_until and bool(_impaired(case))
 
 
 def may_resume(case: Case) -> bool:
@@ -90,7 +100,8 @@ def _begin(case: Case, moves: Sequence[Move], interrupts: Sequence[Interrupt]) -
     for interrupt in interrupts:
         interrupt.begin(case)
     for move in moves:
-        incident.untidy |= bool(move.avoid)
+        if move.avoid:
+            incident.untidy, incident.avoids_until = True, case.now + AVOID_FOR
         if move.verb is Verb.PAUSE_ADMISSIONS and not incident.paused_admissions:
             incident.paused_admissions, incident.paused_queues = True, case.policy.low_priority_queues
             case.log("move", f"Pausing admissions to {', '.join(case.policy.low_priority_queues)}.")
