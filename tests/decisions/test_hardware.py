@@ -80,17 +80,20 @@ def test_the_repairs_that_a_gpu_lately_needed_are_put_to_whoever_accepts_it_else
 
 
 @pytest.mark.parametrize(
-    ("gpu", "repairs", "asks_for"),
-    [(0, [REBOOT, REBOOT], [MOVE]), (1, [REBOOT, REBOOT, WIPE, WIPE], [MOVE])],
-    ids=["the GPU that failed before", "its sound neighbour"],
+    ("gpus", "after", "wipes"),
+    [([0], "29d", 0), ([0], "31d", 2), ([1], "1m", 2), ([0, 1], "1m", 2)],
+    ids=["the GPU that failed before", "the same, much later", "its sound neighbour", "both"],
 )
-def test_a_host_is_not_reinstalled_for_a_gpu_that_has_failed_in_another(gpu, repairs, asks_for):
+def test_a_host_is_not_reinstalled_for_a_gpu_that_has_failed_in_another(gpus, after, wipes):
     rig = fault(fault(fleet(REBOOT, WIPE)))
     move_to_the_other_host(rig)
     rig.approve("restore", TWO)
     assert rig.run("5m").state(TWO) == "eligible"
-    fault(rig, TWO, "never", gpu)
-    assert (rig.repairs(TWO), rig.requests(TWO)) == (repairs, asks_for)
+    rig.wait(after)
+    for gpu in gpus:
+        rig.fault(79, TWO, cure="never", gpu=gpu)
+    rig.run("80m", every="10m")
+    assert (rig.repairs(TWO), rig.requests(TWO)) == ([REBOOT, REBOOT, *[WIPE] * wipes], [MOVE])
 
 
 def test_nor_is_it_reinstalled_when_that_gpu_fails_before_anyone_has_accepted_it():

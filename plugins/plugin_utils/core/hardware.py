@@ -10,9 +10,11 @@ from .incident import Attempt, labels
 from .records import HostRecord
 from .states import IN_QUARANTINE, IN_SERVICE, State
 from .tracking import CURED_BY_A_RESTART, NEW_HARDWARE, raise_event
+from .values import DAY
 
 # Most go back to the vendor and are never seen again, and every pass loads this list.
 MOST_PULLED = 500
+_PAST_COUNTS_FOR = 30 * DAY
 
 
 def may_have_been_swapped(case: Case) -> bool:
@@ -68,8 +70,10 @@ def blamed(case: Case) -> tuple[str, ...]:
 
 
 def failed_before(case: Case) -> bool:
-    """Whether the fault came with a GPU, and so is not in this host's software."""
-    return any(uuid in case.record.accepted_gpus or _brought_along(case, uuid) for uuid in blamed(case))
+    """Whether the faults came with the GPUs, and so are not in this host's software."""
+    record, suspects = case.record, blamed(case)
+    accepted = record.accepted_gpus if case.incident.opened_at < record.swapped_at + _PAST_COUNTS_FOR else ()
+    return bool(suspects) and all(uuid in accepted or _brought_along(case, uuid) for uuid in suspects)
 
 
 def why_not_trusted(case: Case) -> str:
