@@ -202,3 +202,8 @@ def test_work_that_needs_an_interrupt_says_whether_that_ends_it(first_of):
     undeclared = {**rank("PyTorchJob", "Never"), "annotations": {}}
     blocked = {**NODE, "spec": {"taints": [{"key": "gpufleet.io/repair", "effect": "NoSchedule"}]}}
     assert "eviction would fail its PyTorchJob" in first_of(undeclared, undeclared, node=blocked).restart
+
+
+def test_the_restarts_of_a_sidecar_do_not_count_in_a_job_that_never_restarts_its_containers(first_of):
+    ranks = [rank("Job", restart="Never", restarts=5)] * 2
+    assert first_of(*ranks, jobs=job()).kind == "distributed"

@@ -36,7 +36,8 @@ def why_not(pods: Sequence[Pod], snapshot: Snapshot) -> str:
 
 def retries_left(job: Json, pods: Sequence[Pod]) -> int:
     """Failed pods and restarted containers each count against the limit, and the two are not added."""
-    used = max(job.get("status", {}).get("failed", 0), sum(pod.restarts for pod in pods))
+    restarts = sum(pod.restarts for pod in pods if pod.restart_policy == "OnFailure")
+    used = max(job.get("status", {}).get("failed", 0), restarts)
     return int(job["spec"]["backoffLimit"] - used)
 
 
