@@ -32,11 +32,7 @@ In an INI file or after `-e`, write a list as `a,b` or `[a, b]`, and a mapping a
 10,000 characters. A variable holds at most 100,000 values and 1 MiB of text, nested 16 deep. Numbers end at 1e15,
 and durations at 1,000 years.
 
-A lost line may be the one that forbids a repair, so these stop the run too: an inventory source that Ansible cannot
-read, a key that it skips or finds twice in YAML, a mistyped prefix (`gpu_fleet_mode`), a part of `-e` that is not
-`NAME=VALUE`, a `host_vars` or `group_vars` file that misses its name by letter case, domain or extension, and a
-pool, zone, switch or rack in two letter cases. A variable set twice in an INI file, a file under any other name,
-and a misspelt field deep in a rule are not noticed."""
+A [line without effect](policy.md#mistakes-in-the-inventory) stops the run too."""
 SECTIONS = {
     "RepairPolicy": "Permission, limits and repairs",
     "SchedulerPolicy": "Scheduler",

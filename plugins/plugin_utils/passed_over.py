@@ -11,6 +11,8 @@ from typing import Any
 
 import yaml
 from ansible import constants
+from ansible.errors import AnsibleError
+from ansible.plugins.inventory import detect_range, expand_hostname_range
 from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
 
@@ -118,11 +120,17 @@ def _ini_files(inventory: Any) -> Iterator[str]:
         checked = Path(constants.DEFAULT_LOCAL_TMP) / f"gpufleet-checked-{hashlib.sha256(content).hexdigest()}"
         if checked.exists():
             continue
-        if repeat := next(repeats(content.decode(errors="replace")), ""):
+        if repeat := next(repeats(content.decode(errors="replace"), _hosts_in), ""):
             yield f"In {path}, {repeat}. Ansible takes only the last."
         else:
             with suppress(OSError):
                 checked.touch()
+
+
+def _hosts_in(pattern: str) -> list[str]:
+    with suppress(AnsibleError, ValueError):
+        return list(expand_hostname_range(pattern) or [pattern]) if detect_range(pattern) else [pattern]
+    return [pattern]  # An IPv6 address has brackets too.
 
 
 def _short(host: str) -> str:

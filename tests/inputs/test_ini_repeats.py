@@ -18,4 +18,4 @@ VALUES = st.sampled_from(
 def test_a_repeat_is_found_just_where_a_value_is_lost(pairs, gap):
     line = gap.join(["host", *map("=".join, pairs)])
     ours = {tuple(word.split("=", 1)) for word in shlex.split(line, comments=True) if word.startswith("gpufleet_")}
-    assert any(repeats(line)) == (len(dict(ours)) < len(ours))
+    assert any(repeats(line, lambda host: [host])) == (len(dict(ours)) < len(ours))

@@ -14,6 +14,7 @@ SOUND_RULES = [
     "max_by(probes.gpu.gpus, &temperature).counters.retired_pages > `10` && uptime > `60`",
     "length(map(&rate, probes.rdma.ports[1:][?state != 'ACTIVE'])) > `1`",
     "probes.gpu.gpus[*].{at: pci, heat: temperature} | [?heat > `85`].at",
+    "probes.nvme.drives[?critical_warning != null].name",
     "probes.* | [?status == 'hung']",
     "probes.\"checkpoint:/mnt/runs\".server == 'old' || probes.pci.gpus.\"0000:18:00\" == 'vfio-pci'",
     "probes.gpu.gpus[?contains(flags, 'remap_pending') || errors.Temperature]",
@@ -84,6 +85,7 @@ NEVER, HOT = {"action": "none"}, {"too_hot": SOUND_RULES[0]}
     [
         ({"faults": {"gpu_thermal": {"acton": "none"}}}, "gpufleet_faults.gpu_thermal.acton is not a known key"),
         ({"faults": {"gpu_thermal": {"action": None}}}, "write action: none"),
+        ({"validation_timeout": "8h"}, "at most 4h"),
         ({"xids": {79: {"action": None}}}, "the action of 79 is empty or null"),
         ({"faults": {"Xid 79": NEVER}}, "Put 79 under gpufleet_xids"),
         ({"faults": {79: NEVER}}, "Put 79 under gpufleet_xids"),

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from warnings import catch_warnings
@@ -15,14 +15,18 @@ _VARIABLE = re.compile(rf"^({PREFIX}\w+)\s*=\s*(.*)")
 _WORD = re.compile(rf"""#.*|(?:({PREFIX}\w+)=)?((?:[^\s"'#]++|"(?:[^"\\]|\\.)*+"|'[^']*+')++)""")
 
 
-def repeats(text: str) -> Iterator[str]:
-    """In words, and without the values, which may be secrets."""
-    first: dict[tuple[str, str], tuple[int, str]] = {}
-    for number, whose, name, value in _variables(text):
-        line, earlier = first.setdefault((whose, name), (number, value))
-        if value != earlier:
-            lines = f"line {line}" if line == number else f"lines {line} and {number}"
-            yield f"{name} is set twice for {whose[:100]}, on {lines}"
+def repeats(text: str, expand: Callable[[str], list[str]]) -> Iterator[str]:
+    """In words, and without the values, which may be secrets. `expand` gives the hosts of a range."""
+    last: dict[tuple[str, str], tuple[int, str, int]] = {}
+    for number, subject, name, value in _variables(text):
+        members = [subject] if subject.endswith(":vars]") else expand(subject)
+        for whose in members:
+            line, earlier, breadth = last.get((whose, name), (number, value, 0))
+            last[whose, name] = number, value, len(members)
+            # A line for fewer hosts is meant to override.
+            if value != earlier and len(members) >= breadth:
+                lines = f"line {line}" if line == number else f"lines {line} and {number}"
+                yield f"{name} is set twice for {whose[:100]}, on {lines}"
         if "{" in value and _repeats_a_key(value):
             yield f"{name} on line {number} has one key twice"
 
@@ -37,7 +41,8 @@ def _variables(text: str) -> Iterator[tuple[int, str, str, str]]:
             whose = group or line.split(maxsplit=1)[0]
             for name, value in (_VARIABLE if group else _WORD).findall(line):
                 if name:
-                    yield number, whose, name, value.strip("\"'")
+                    bare = value.strip("\"'")
+                    yield number, whose, name, bare.lower() if bare in ("True", "False") else bare
 
 
 @cache  # Many hosts have the same mapping.

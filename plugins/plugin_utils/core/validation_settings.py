@@ -9,7 +9,7 @@ from .expectations import is_speed
 from .repair_settings import EmptyIsMapping
 from .scheduler_settings import Argv
 from .text import nearest
-from .values import AnyCase, Duration, OneOrMore, Settings, Timeout, typed
+from .values import HOUR, AnyCase, Duration, OneOrMore, Settings, Timeout, typed
 from .work import WorkClass
 
 # What a sweep proves without running anything, and the probes that must answer for it.
@@ -46,6 +46,12 @@ _Name = Annotated[str, AnyCase]
 _Speed = Annotated[str, AfterValidator(_speed)]
 
 
+def _fits_in_a_sweep(seconds: float) -> float:
+    if seconds > 4 * HOUR:
+        raise ValueError("it must be at most 4h, since a sweep waits for it. Longer tests belong in burn-in")
+    return seconds
+
+
 class ValidationPolicy(Settings):
     suites: Annotated[dict[_Name, Annotated[tuple[_Name, ...], OneOrMore]], EmptyIsMapping] = Field(default={})
     """Tests to add to a suite (`always`, `repair`, `recurrence`, `burn_in`, `preflight`), or for a fault
@@ -60,8 +66,8 @@ class ValidationPolicy(Settings):
     """Whether an idle host runs `execution` once after a warning about a GPU. The test gives way to any job."""
     speed_floors: Annotated[dict[str, dict[_Speed, PositiveFloat]], EmptyIsMapping] = Field(default={})
     """In place of the rated figures, by a word of the GPU's model or `all`: `{H100: {gemm_TFLOPS: 600}}`."""
-    validation_timeout: Timeout = typed("30m")
-    """How long one run of tests may take."""
+    validation_timeout: Annotated[Timeout, AfterValidator(_fits_in_a_sweep)] = typed("30m")
+    """How long one run of tests may take, up to `4h`."""
     settle: Duration = typed("15m")
     """How long drivers and links get to come up after a repair, before a fault that remains fails it."""
     observation: Duration = typed("30m")

@@ -28,7 +28,7 @@ STANDBY_GAP = 1
 STANDBY_GAP_AFTER_FAILURE = 30
 # A standby has read the inventory, and must not act on a policy older than this.
 STANDBY_LIFE = 300
-# Seconds of silence after which a run counts as hung, and gives up its room. A repair may wait for a site's long test.
+# Seconds of silence after which a run counts as hung, and gives up its room. Validation may be silent for 4h.
 PATIENCE = {"sweep": 1800, "look": 1800, "repair": 6 * 3600}
 _TICK = 0.2
 

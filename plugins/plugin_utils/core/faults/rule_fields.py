@@ -50,6 +50,8 @@ EVIDENCE = _part("boot_id uptime hostname", probes=_PROBES)
 # Each part of these is applied to what the one before it gave.
 _CHAINS = ("subexpression", "index_expression", "projection", "flatten", "pipe")
 _SAME = ("current", "identity", "index", "slice")
+# JMESPath reads it as a field, which gives null just as it was meant to.
+_BARE_NULL = {"type": "field", "children": [], "value": "null"}
 _KEEPS_ITEMS = ("sort_by", "max_by", "min_by", "reverse", "to_array")
 
 
@@ -71,6 +73,9 @@ def follow(node: Any, shape: Shape = EVIDENCE) -> Shape:
     if kind == "value_projection":
         follow(parts[0], shape)
         return follow(parts[1], None)
+    if kind == "comparator" and parts[1] == _BARE_NULL:
+        follow(parts[0], shape)
+        return None
     if kind == "comparator" and shape and parts[1]["type"] == "field" and parts[1]["value"] not in shape:
         raise ValueError(f"{parts[1]['value'][:60]!r} is no field. Put text in single quotes, and true in backticks")
     # In a function, an &expression is applied to the items of the other argument.

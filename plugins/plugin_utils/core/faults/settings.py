@@ -209,7 +209,7 @@ class DetectionPolicy(Settings):
                     raise ValueError(f"an Xid is not a fault class. Put {xid[1]} under gpufleet_xids")
                 close += get_close_matches(name, rules - faults.keys(), n=1, cutoff=0.8)
             if close:
-                raise ValueError(f"{name} is not built in, and has no meaning of its own. Did you mean {close[0]}?")
+                raise ValueError(f"{name} is not built in. Did you mean {close[0]}? If not, give it a meaning")
         return faults
 
     @field_validator("faults", "xids")
