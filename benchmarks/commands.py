@@ -5,6 +5,7 @@ One stand-in host goes through an incident, so that each order has something to 
 
 import shlex
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -16,6 +17,7 @@ from gpufleet.cli import BAD_INPUT, NOT_FIT, REFUSED
 from gpufleet.standin.facts import healthy_gpu
 from gpufleet.standin.fleet import local_variables
 from gpufleet.standin.host import StandinHost
+from tests.operations.watching import Watch, syslog_line
 from tests.site import Site
 
 FEW = 10
@@ -28,7 +30,25 @@ def run() -> dict[str, Any]:
         name: {"baseline_seconds": small[name].seconds, **asdict(spent)}
         for name, spent in sorted(large.items(), key=lambda item: -item[1].seconds)
     }
-    return {"ours": ours, "baseline": baseline, "ratio": baseline / ours, "unit": "s, geometric mean", **each}
+    return {"ours": ours, "baseline": baseline, "ratio": baseline / ours, "unit": "s, geometric mean", **each} | {
+        "watch": {"baseline": _watch(FEW), **_watch(HOSTS)}
+    }
+
+
+def _watch(count: int) -> dict[str, float]:
+    """Its first sweep of the whole fleet goes on meanwhile."""
+    with tempfile.TemporaryDirectory() as folder:
+        site, host = replayed_site(Path(folder), count), StandinHost.create(Path(folder) / "new-1")
+        site.hosts["new-1"] = local_variables(host)
+        site.set(mode="approve")
+        started = time.perf_counter()
+        with Watch(site) as watch:
+            watch.wait_until(lambda: watch.metric("gpufleet_watch_ready"), "a standby")
+            host.xid(79)
+            hinted = time.perf_counter()
+            watch.udp(syslog_line("new-1"))
+            watch.wait_until(lambda: watch.events("action"), "the quarantine")
+            return {"seconds_to_ready": hinted - started, "seconds_to_quarantine": time.perf_counter() - hinted}
 
 
 def _day(count: int) -> dict[str, Cost]:
