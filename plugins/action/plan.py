@@ -1,9 +1,13 @@
 from ..plugin_utils.agenda import BMC
 from ..plugin_utils.core.errors import SchedulerError
 from ..plugin_utils.core.evidence import Evidence
+from ..plugin_utils.preload import import_noted
 from ..plugin_utils.report.outlook import summarise
 from ..plugin_utils.spool import plain
 from ..plugin_utils.stages.base import FleetStage, Result
+
+# Ansible's main process imports this file after the probes, whose forks are many and cheaper while it is small.
+import_noted()
 
 
 class ActionModule(FleetStage):
