@@ -1,5 +1,6 @@
 """A real Slurm cluster: munged, slurmctld and a slurmd for each node, in a network namespace of their own."""
 
+import re
 import shutil
 import signal
 import time
@@ -119,9 +120,17 @@ class SlurmLab:
         self._daemons["slurmctld"].wait_until(self._listening, "slurmctld")
 
     def reboot_node(self, node, gpus=None):
+        """Slurm works out a boot's time in whole seconds. A resume too soon after it looks like a second reboot."""
+
+        def boot_time():
+            return re.search(r"BootTime=\S+", self.run("scontrol", "show", "node", node))[0]
+
+        before = boot_time()
         self.stop_node(node)
-        time.sleep(1)  # Slurm compares the boot with the node's last answer in whole seconds.
+        time.sleep(1)
         self.boot_node(node, gpus)
+        wait_for(lambda: boot_time() != before, f"Slurm to notice the reboot of {node}")
+        time.sleep(2)
 
     def stop_node(self, node):
         """End the node's slurmd and jobs."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -111,14 +110,8 @@ def test_a_person_who_resumes_the_node_ends_our_block(slurm, scheduler):
 
 
 def test_the_block_outlasts_a_reboot_that_slurm_did_not_order(slurm, scheduler):
-    def boot():
-        return re.search(r"BootTime=\S+", slurm.run("scontrol", "show", "node", "node-1"))[0]
-
     scheduler.block({"node-1": "Xid 79"})
-    before = boot()
-    slurm.reboot_node("node-1")
-    # Only releases before 23.11 also set it DOWN.
-    wait_for(lambda: boot() != before, "Slurm to notice the reboot")
+    slurm.reboot_node("node-1")  # Releases before 23.11 also set it DOWN.
 
     assert hold(scheduler) == (True, True, "")
     assert view(scheduler).ready
