@@ -48,6 +48,8 @@ case " $* " in
   *" -r "* | *" --reboot "*) ;;
   *) touch {folder}/halted ;;
 esac
+# A session with a terminal may end, and hang up its child, before that has left it.
+trap '' HUP
 setsid -f sh -c 'sleep 0.5; kill 1' </dev/null >/dev/null 2>&1
 """
 REFUSE = '#!/bin/sh\necho "${0##*/}: a lab host has only shutdown" >&2\nexit 1\n'
